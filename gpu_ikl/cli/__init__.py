@@ -1,0 +1,27 @@
+"""The `gpu-ikl` command. Commands import the engine inside their functions, so help is quick."""
+
+from typing import Any
+
+import click
+
+from gpu_ikl.errors import GpuIklError
+
+
+class _Group(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        """Show the errors that a user can act on as one line."""
+        try:
+            return super().invoke(ctx)
+        except GpuIklError as error:
+            raise click.ClickException(str(error)) from error
+        except BrokenPipeError:  # click ends quietly on this one
+            raise
+        except OSError as error:
+            place = f"{error.filename}: " if error.filename else ""
+            raise click.ClickException(f"{place}{error.strerror or error}") from error
+
+
+@click.group(cls=_Group, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="gpu-ikl")
+def main() -> None:
+    """Find what moves in front of a moving background."""

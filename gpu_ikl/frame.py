@@ -1,0 +1,140 @@
+"""A decoded picture, turned upright and offered in the layouts that its users need."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from typing import ClassVar, Self
+
+import av
+import cv2
+import numpy as np
+from av.video.reformatter import ColorRange, Colorspace, Interpolation
+
+from gpu_ikl.planes import Planes
+
+_DEPTHS = (8, 9, 10, 12, 14, 16)  # FFmpeg has a grey and a 4:2:0 format for each
+# Without these flags, equal pixels in different formats take routes that round differently.
+_EXACT = Interpolation.AREA | Interpolation.ACCURATE_RND | Interpolation.BITEXACT
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a source's frames are presented. Its first picture decides."""
+
+    width: int  # as stored, before turning
+    height: int
+    grey: bool
+    bits: int
+    full_range: bool
+    transpose: bool
+    flip_x: bool
+    flip_y: bool
+
+    @classmethod
+    def of(cls, picture: av.VideoFrame) -> Self:
+        form = picture.format
+        from_rgb = form.is_rgb or form.has_palette
+        grey = not from_rgb and all(part.is_luma or part.is_alpha for part in form.components)
+        grey |= form.name.startswith("gray")
+        depth = min(max(part.bits for part in form.components), _DEPTHS[-1])
+        if picture.color_range == ColorRange.UNSPECIFIED:
+            full_range = grey or form.name.startswith("yuvj")
+        else:
+            full_range = picture.color_range == ColorRange.JPEG
+
+        # The display matrix takes (x, y) to (a·x + c·y, b·x + d·y).
+        matrix = picture.side_data.get("DISPLAYMATRIX")
+        a, b, _, c, d = memoryview(bytes(matrix)).cast("i")[:5] if matrix else (1, 0, 0, 0, 1)
+        transpose = abs(b) > abs(a)
+        return cls(
+            width=picture.width,
+            height=picture.height,
+            grey=grey,
+            bits=next(bits for bits in _DEPTHS if bits >= depth),
+            full_range=full_range or from_rgb,
+            transpose=transpose,
+            flip_x=(c if transpose else a) < 0,
+            flip_y=(b if transpose else d) < 0,
+        )
+
+    @property
+    def pixel_format(self) -> str:
+        """FFmpeg's name for the format that Planes holds."""
+        family = "gray" if self.grey else "yuv420p"
+        return family if self.bits == 8 else f"{family}{self.bits}le"
+
+    def upright_size(self, width: int, height: int) -> tuple[int, int]:
+        return (height, width) if self.transpose else (width, height)
+
+    def upright(self, image: np.ndarray) -> np.ndarray:
+        """Turn a stored H×W or H×W×3 image the way a player shows it."""
+        if self.transpose:
+            image = cv2.transpose(image)
+        if self.flip_x:
+            image = cv2.flip(image, 1)
+        if self.flip_y:
+            image = cv2.flip(image, 0)
+        return image
+
+
+@dataclass(frozen=True)
+class Frame:
+    """One frame. All frames of a source have the size, depth and range of its first."""
+
+    picture: av.VideoFrame  # as decoded
+    layout: Layout
+    pts: int  # presentation time in units of time_base; rises from frame to frame
+    time_base: ClassVar[Fraction] = Fraction(1, 1_000_000)
+
+    @property
+    def seconds(self) -> float:
+        return float(self.pts * self.time_base)
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Width and height of `planes` and `bgr()`."""
+        return self.layout.upright_size(self.layout.width, self.layout.height)
+
+    @property
+    def native_size(self) -> tuple[int, int]:
+        """Width and height before scaling; differs from `size` after a change of resolution."""
+        return self.layout.upright_size(self.picture.width, self.picture.height)
+
+    @cached_property
+    def planes(self) -> Planes:
+        """The decoder's own memory, where it is already upright 4:2:0 or grey."""
+        layout, picture = self.layout, self.picture
+        from_rgb = picture.format.is_rgb or picture.format.has_palette
+        if picture.format.name != layout.pixel_format or picture.color_range or self._is_scaled:
+            picture = picture.reformat(
+                layout.width,
+                layout.height,
+                layout.pixel_format,
+                dst_colorspace=Colorspace.ITU601 if from_rgb else None,
+                dst_color_range=ColorRange.JPEG if layout.full_range else ColorRange.MPEG,
+                interpolation=_EXACT,
+                threads=1,
+            )
+        dtype = np.dtype(np.uint8 if layout.bits == 8 else "<u2")
+        luma, *chroma = (
+            layout.upright(
+                np.ndarray(
+                    (plane.height, plane.width),
+                    dtype,
+                    buffer=memoryview(plane),
+                    strides=(plane.line_size, dtype.itemsize),
+                )
+            )
+            for plane in picture.planes
+        )
+        cb, cr = chroma or (None, None)
+        return Planes(luma, cb, cr, bits=layout.bits, full_range=layout.full_range)
+
+    def bgr(self) -> np.ndarray:
+        """A new H×W×3 uint8 image. Exact for 8-bit grey and RGB sources."""
+        picture = self.picture.reformat(self.layout.width, self.layout.height, "bgr24", threads=1)
+        return self.layout.upright(picture.to_ndarray().copy())
+
+    @property
+    def _is_scaled(self) -> bool:
+        return self.native_size != self.size

@@ -1,0 +1,76 @@
+"""Which files of a folder are the frames of a video, in which order, and reading them."""
+
+import re
+from collections import defaultdict
+from itertools import pairwise
+from pathlib import Path
+
+import av
+import cv2
+import numpy as np
+
+from gpu_ikl.errors import InputError
+
+IMAGE_SUFFIXES = frozenset(
+    f".{name}" for name in ["bmp", "jp2", "jpeg", "jpg", "pgm", "png", "pnm", "ppm", "tif", "tiff", "webp"]
+)
+_NUMBER = re.compile(r"(\d+)")
+_PIXEL_FORMATS = {
+    ("uint8", 2): "gray",
+    ("uint8", 3): "bgr24",
+    ("uint16", 2): "gray16le",
+    ("uint16", 3): "bgr48le",
+}
+
+
+def list_images(folder: Path) -> tuple[list[Path], list[Path]]:
+    """The folder's frames in natural order (2 before 10), and the stray images beside them.
+
+    The frames are the images whose names differ only in their numbers. Hidden files and files
+    of other types are in neither list.
+    """
+    images = sorted(filter(_is_image, folder.iterdir()), key=_natural_key)
+    if not images:
+        raise InputError(f"{folder}: the folder holds no images")
+    by_pattern = defaultdict(list)
+    for image in images:
+        by_pattern[_NUMBER.sub("0", image.stem.casefold())].append(image)
+    frames, *others = sorted(by_pattern.values(), key=len, reverse=True)
+    if len(frames) == 1:  # the names follow no pattern
+        return images, []
+
+    strays = [image for series in others for image in series]
+    rivals = [(a, b) for a, b in pairwise(frames) if _natural_key(a) == _natural_key(b)]
+    if others and len(others[0]) > 1 and len(strays) > len(frames) / 4:
+        rivals.append((frames[0], others[0][0]))
+    if rivals:
+        first, second = rivals[0]
+        raise InputError(
+            f"{folder}: the folder holds more than one series of images ({first.name} and "
+            f"{second.name}); keep one series in a folder"
+        )
+    return frames, strays
+
+
+def read_image(path: Path) -> av.VideoFrame | None:
+    """The upright picture at its own depth, or None if the file is damaged."""
+    data = np.fromfile(path, np.uint8)
+    try:
+        image = cv2.imdecode(data, cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH)
+    except cv2.error:  # empty, or declares an absurd size
+        return None
+    if image is None:
+        return None
+    pixel_format = _PIXEL_FORMATS.get((image.dtype.name, image.ndim))
+    if pixel_format is None:
+        raise InputError(f"{path}: samples are {image.dtype}; save them as 8 or 16 bits, unsigned")
+    return av.VideoFrame.from_numpy_buffer(image, pixel_format)
+
+
+def _is_image(path: Path) -> bool:
+    return path.suffix.lower() in IMAGE_SUFFIXES and path.name[0] != "." and not path.is_dir()
+
+
+def _natural_key(path: Path) -> list[int | str]:
+    parts = _NUMBER.split(path.stem.casefold())
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
