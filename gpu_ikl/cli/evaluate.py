@@ -1,0 +1,66 @@
+"""`gpu-ikl evaluate`: score the model on labelled video."""
+
+import json
+from pathlib import Path
+
+import click
+
+from gpu_ikl.cli.options import ModelOptions, model_options
+from gpu_ikl.errors import InputError
+
+
+@click.command()
+@click.argument(
+    "folders",
+    metavar="FOLDER...",
+    nargs=-1,
+    required=True,
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+)
+@click.option("--json", "as_json", is_flag=True, help="Print JSON instead of a table.")
+@click.option(
+    "--report",
+    type=click.Path(dir_okay=False, writable=True, path_type=Path),
+    help="Also write an HTML page that compares both presets with MOG2 and KNN (28 runs).",
+)
+@click.option("--overwrite", is_flag=True, help="Replace the report if it exists.")
+@model_options
+def evaluate(
+    folders: tuple[Path, ...],
+    as_json: bool,
+    report: Path | None,
+    overwrite: bool,
+    model: ModelOptions,
+) -> None:
+    """Score the model on labelled video, by the CDnet protocol.
+
+    A FOLDER is a CDnet sequence, category or data set, a folder with input.* and groundtruth.*
+    videos, or a folder of those.
+    """
+    from gpu_ikl.evaluation.comparison import compare
+    from gpu_ikl.evaluation.discovery import find_sequences
+    from gpu_ikl.evaluation.methods import subspace
+    from gpu_ikl.evaluation.report import render
+    from gpu_ikl.evaluation.scoring import Scores, score
+    from gpu_ikl.evaluation.table import format_table
+
+    def show(scores: Scores) -> None:
+        click.echo(json.dumps(scores.as_json(), indent=2) if as_json else format_table(scores))
+
+    if report and report.exists() and not overwrite:
+        raise InputError(f"{report}: the file exists; add --overwrite to replace it")
+    sequences = find_sequences(folders)
+    if report is None:
+        show(score(sequences, {"model": subspace(model.keywords)})["model"])
+        return
+
+    backend = model.create(sequences[0].frame_rate).backend  # checks the settings, too
+    report.parent.mkdir(parents=True, exist_ok=True)
+    comparison = compare(sequences, model.keywords, model.sensitivity)
+    show(comparison.curves[model.preset].scores)
+    settings = vars(model) | {"backend": backend, "hold": model.hold or "forever"}
+    del settings["preset"]
+    page = render(comparison, settings)
+    with report.open("w" if overwrite else "x", encoding="utf-8") as file:
+        file.write(page)
+    click.echo(f"Wrote {report}", err=True)

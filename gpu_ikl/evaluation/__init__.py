@@ -1,0 +1,1 @@
+"""Measuring accuracy on labelled video, by the CDnet protocol."""
