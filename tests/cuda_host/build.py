@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import os
+import platform
 import re
 import shutil
 import subprocess
@@ -21,7 +22,6 @@ KERNEL_FLAGS = (
     "-fno-strict-aliasing",
     "-fno-math-errno",
     "-ffp-contract=off",
-    "-fno-weak",  # so that shared arrays in templates are private, and guarded by ASan
     "-fsanitize=alignment,bounds,float-cast-overflow,integer-divide-by-zero,shift-exponent",
 )
 # ASan cannot follow the fibres' stacks. UBSan checks the indices of local arrays.
@@ -38,8 +38,8 @@ class CompileError(Exception):
 
 def missing_compiler():
     """Why the shim cannot run here, or None."""
-    if sys.platform != "linux" or not shutil.which("g++"):
-        return "running CUDA kernels with no GPU needs a C++ compiler (g++, on Linux)"
+    if (sys.platform, platform.machine()) != ("linux", "x86_64") or not shutil.which("g++"):
+        return "running CUDA kernels with no GPU needs a C++ compiler (g++, on x86-64 Linux)"
     return None
 
 
@@ -60,13 +60,14 @@ def kernel_library(source, options):
     # The defines come after cuda.h, where they cannot rename anything in the host's headers.
     defines = "".join(f"#define {o[2:].replace('=', ' ')}\n" for o in options if o[:2] == "-D")
     others = [option for option in options if option[:2] != "-D"]
-    text = _preprocess(f'#include "{HERE / "cuda.h"}"\n{defines}{source}', others)
+    # ASan guards the shared arrays of templates and inline functions only in an unnamed namespace.
+    text = _preprocess(f'#include "{HERE / "cuda.h"}"\nnamespace {{\n{defines}{source}', others)
     for bounds, name in dict.fromkeys(KERNEL.findall(text)):
         text += (
             f'extern "C" const auto {name}_entry = cuda_host::Entry<{name}>::describe({bounds});'
         )
     flags = FLAGS + KERNEL_FLAGS + (ASAN_FLAGS if os.environ.get(ASAN_VARIABLE) else ())
-    return _library(text, flags, ("-Wl,-Bsymbolic", runtime_library()))
+    return _library(text + "}", flags, ("-Wl,-Bsymbolic", runtime_library()))
 
 
 def symbols(library):

@@ -2,8 +2,6 @@
 // A warp runs as far as it can before the next starts, so code that lacks a barrier goes wrong.
 #include "runtime.h"
 
-#include <ucontext.h>
-
 #include <algorithm>
 #include <cstdio>
 #include <cstring>
@@ -13,6 +11,20 @@
 
 dim3 threadIdx, blockIdx, blockDim, gridDim;
 
+// Saves the callee-saved registers on one stack and restores them from another. Unlike swapcontext
+// it makes no system call, and unlike longjmp it keeps the processor's return prediction in step.
+extern "C" [[gnu::visibility("hidden")]] void switch_stack(void** from, void** to);
+asm(R"(
+    .pushsection .text
+switch_stack:
+    push %rbp; push %rbx; push %r12; push %r13; push %r14; push %r15
+    mov %rsp, (%rdi)
+    mov (%rsi), %rsp
+    pop %r15; pop %r14; pop %r13; pop %r12; pop %rbx; pop %rbp
+    ret
+    .popsection
+)");
+
 namespace cuda_host {
 namespace {
 
@@ -20,12 +32,12 @@ constexpr int MAX_THREADS = 1024, WARP = 32;
 constexpr int STACK_BYTES = 64 * 1024 + 320;  // uneven, to spread the stacks over the cache's sets
 enum Order { FORWARD, REVERSE, SHUFFLED };
 
-struct Context { void* registers[5]; };
+using Context = void*;  // a stack pointer
 
 struct Thread {
     Context context;
     dim3 index;
-    bool started, finished;
+    bool finished;
     // What it waits for. The mask is zero at a block's barrier.
     Site site;
     unsigned mask;
@@ -53,29 +65,12 @@ int arrived, votes, last_votes;
 Site barrier_site;
 unsigned waiting_lanes[MAX_THREADS / WARP];
 
-void thread_main();
-
-// The builtins, unlike swapcontext, make no system call. They must be in separate functions.
-[[gnu::noipa]] void jump(Context& to) { __builtin_longjmp(to.registers, 1); }
-
-[[gnu::noipa]] void start_current() {
-    static ucontext_t context;
-    getcontext(&context);
-    context.uc_stack.ss_sp = stacks[current];
-    context.uc_stack.ss_size = STACK_BYTES;
-    makecontext(&context, thread_main, 0);
-    threads[current].started = true;
-    setcontext(&context);
-}
-
 // Run the next ready thread, or go back to the host when there is none.
-[[gnu::noipa]] void yield(Context& from) {
-    if (__builtin_setjmp(from.registers)) return;
-    if (ready_count == 0) jump(host);
+void yield(Context& from) {
+    if (ready_count == 0) return switch_stack(&from, &host);
     current = ready[--ready_count];
     threadIdx = threads[current].index;
-    if (threads[current].started) jump(threads[current].context);
-    start_current();
+    switch_stack(&from, &threads[current].context);
 }
 
 void thread_main() {
@@ -86,12 +81,29 @@ void thread_main() {
     }
 }
 
-// Abandon the launch.
-void fail(const char* what, Site site) {
+dim3 unravel(unsigned index, dim3 size) {
+    return {index % size.x, index / size.x % size.y, index / size.x / size.y};
+}
+
+// Lay out the stack as switch_stack leaves it: six registers under a return address.
+void create_thread(int number) {
+    void** top = reinterpret_cast<void**>(stacks[number] + STACK_BYTES);
+    top[-1] = nullptr;
+    top[-2] = reinterpret_cast<void*>(thread_main);
+    threads[number].context = top - 8;
+    threads[number].index = unravel(number, blockDim);
+}
+
+void report(const char* what, Site site) {
     snprintf(error, sizeof error, "%s:%d: %s, in thread (%u, %u, %u) of block (%u, %u, %u)",
              site.file, site.line, what, threadIdx.x, threadIdx.y, threadIdx.z, blockIdx.x,
              blockIdx.y, blockIdx.z);
-    jump(host);
+}
+
+// Abandon the launch, from one of its threads.
+void fail(const char* what, Site site) {
+    report(what, site);
+    switch_stack(&threads[current].context, &host);
 }
 
 // Turn ascending numbers into a stack that pops in the launch's order.
@@ -127,17 +139,13 @@ void release_lanes(int warp, unsigned mask, Site site) {
     waiting_lanes[warp] &= ~mask;
 }
 
-dim3 unravel(unsigned index, dim3 size) {
-    return {index % size.x, index / size.x % size.y, index / size.x / size.y};
-}
-
-void fail_if_stuck() {
+void report_if_stuck() {
     for (bool in_warp : {true, false})  // a stuck warp also holds up the barrier
         for (Thread* thread = threads; thread < threads + thread_count; ++thread) {
             if (thread->finished || (thread->mask != 0) != in_warp) continue;
             threadIdx = thread->index;
-            fail(in_warp ? "not all lanes in the mask reach this warp operation"
-                         : "not all threads reach this __syncthreads", thread->site);
+            return report(in_warp ? "not all lanes in the mask reach this warp operation"
+                                  : "not all threads reach this __syncthreads", thread->site);
         }
 }
 
@@ -146,7 +154,7 @@ void run_block() {
     std::fill_n(waiting_lanes, MAX_THREADS / WARP, 0);
     release_block();
     yield(host);
-    if (!*error && !__builtin_setjmp(host.registers)) fail_if_stuck();
+    if (!*error) report_if_stuck();
 }
 
 }  // namespace
@@ -187,7 +195,7 @@ extern "C" const char* run_grid(const Kernel* entry, void** values, const dim3* 
     poison = poison_word, order = run_order, *error = 0;
     generator.seed(seed);
     thread_count = block->x * block->y * block->z;
-    for (int i = 0; i < thread_count; ++i) threads[i].index = unravel(i, blockDim);
+    for (int i = 0; i < thread_count; ++i) create_thread(i);
 
     std::vector<int> blocks(size_t(grid->x) * grid->y * grid->z);
     std::iota(blocks.begin(), blocks.end(), 0);
@@ -201,8 +209,6 @@ extern "C" const char* run_grid(const Kernel* entry, void** values, const dim3* 
         blockIdx = unravel(blocks.back(), gridDim);
         run_block();
     }
-    if (*error)
-        for (Thread& thread : threads) thread.started = false;
     return error;
 }
 
