@@ -32,16 +32,7 @@ class Layout:
 
     @classmethod
     def of(cls, picture: av.VideoFrame) -> Self:
-        form = picture.format
-        from_rgb = form.is_rgb or form.has_palette
-        grey = not from_rgb and all(part.is_luma or part.is_alpha for part in form.components)
-        grey |= form.name.startswith("gray")
-        depth = min(max(part.bits for part in form.components), _DEPTHS[-1])
-        if picture.color_range == ColorRange.UNSPECIFIED:
-            full_range = grey or form.name.startswith("yuvj")
-        else:
-            full_range = picture.color_range == ColorRange.JPEG
-
+        depth = min(max(part.bits for part in picture.format.components), _DEPTHS[-1])
         # The display matrix takes (x, y) to (a·x + c·y, b·x + d·y).
         matrix = picture.side_data.get("DISPLAYMATRIX")
         a, b, _, c, d = memoryview(bytes(matrix)).cast("i")[:5] if matrix else (1, 0, 0, 0, 1)
@@ -49,9 +40,9 @@ class Layout:
         return cls(
             width=picture.width,
             height=picture.height,
-            grey=grey,
+            grey=_is_grey(picture),
             bits=next(bits for bits in _DEPTHS if bits >= depth),
-            full_range=full_range or from_rgb,
+            full_range=_is_full_range(picture),
             transpose=transpose,
             flip_x=(c if transpose else a) < 0,
             flip_y=(b if transpose else d) < 0,
@@ -104,13 +95,16 @@ class Frame:
     def planes(self) -> Planes:
         """The decoder's own memory, where it is already upright 4:2:0 or grey."""
         layout, picture = self.layout, self.picture
-        from_rgb = picture.format.is_rgb or picture.format.has_palette
-        if picture.format.name != layout.pixel_format or picture.color_range or self._is_scaled:
+        if (
+            picture.format.name.replace("yuvj", "yuv") != layout.pixel_format
+            or _is_full_range(picture) != layout.full_range
+            or self.native_size != self.size
+        ):
             picture = picture.reformat(
                 layout.width,
                 layout.height,
                 layout.pixel_format,
-                dst_colorspace=Colorspace.ITU601 if from_rgb else None,
+                dst_colorspace=Colorspace.ITU601 if _is_rgb(picture) else None,
                 dst_color_range=ColorRange.JPEG if layout.full_range else ColorRange.MPEG,
                 interpolation=_EXACT,
                 threads=1,
@@ -135,6 +129,18 @@ class Frame:
         picture = self.picture.reformat(self.layout.width, self.layout.height, "bgr24", threads=1)
         return self.layout.upright(picture.to_ndarray().copy())
 
-    @property
-    def _is_scaled(self) -> bool:
-        return self.native_size != self.size
+
+def _is_rgb(picture: av.VideoFrame) -> bool:
+    return picture.format.is_rgb or picture.format.has_palette
+
+
+def _is_grey(picture: av.VideoFrame) -> bool:
+    return picture.format.name.startswith(("gray", "ya", "mono"))
+
+
+def _is_full_range(picture: av.VideoFrame) -> bool:
+    if _is_rgb(picture) or picture.format.name.startswith("yuvj"):
+        return True
+    if picture.color_range == ColorRange.UNSPECIFIED:
+        return _is_grey(picture)
+    return picture.color_range == ColorRange.JPEG

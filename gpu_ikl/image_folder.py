@@ -11,9 +11,7 @@ import numpy as np
 
 from gpu_ikl.errors import InputError
 
-IMAGE_SUFFIXES = frozenset(
-    f".{name}" for name in ["bmp", "jp2", "jpeg", "jpg", "pgm", "png", "pnm", "ppm", "tif", "tiff", "webp"]
-)
+_IMAGE_SUFFIX = re.compile(r"\.(bmp|jp2|jpe?g|p[gnp]m|png|tiff?|webp)", re.IGNORECASE)
 _NUMBER = re.compile(r"(\d+)")
 _PIXEL_FORMATS = {
     ("uint8", 2): "gray",
@@ -64,11 +62,11 @@ def read_image(path: Path) -> av.VideoFrame | None:
     pixel_format = _PIXEL_FORMATS.get((image.dtype.name, image.ndim))
     if pixel_format is None:
         raise InputError(f"{path}: samples are {image.dtype}; save them as 8 or 16 bits, unsigned")
-    return av.VideoFrame.from_numpy_buffer(image, pixel_format)
+    return av.VideoFrame.from_numpy_buffer(image, pixel_format)  # type: ignore[arg-type]
 
 
 def _is_image(path: Path) -> bool:
-    return path.suffix.lower() in IMAGE_SUFFIXES and path.name[0] != "." and not path.is_dir()
+    return bool(_IMAGE_SUFFIX.fullmatch(path.suffix)) and path.name[0] != "." and not path.is_dir()
 
 
 def _natural_key(path: Path) -> list[int | str]:

@@ -10,8 +10,10 @@ from pathlib import Path
 
 import av
 from av.container import InputContainer
+from av.format import Flags
 from av.stream import Disposition
 
+from gpu_ikl.ending import Ending
 from gpu_ikl.errors import InputError
 from gpu_ikl.frame import Frame, Layout
 from gpu_ikl.image_folder import list_images, read_image
@@ -51,6 +53,7 @@ class Source(ABC):
         self.path = path
         self.frame_rate = frame_rate
         self.frame_count = frame_count  # as declared; fewer may be readable
+        self.expected_frames = frame_count  # an estimate, for showing progress
         self.irregularities = Irregularities()
 
     def __iter__(self) -> Iterator[Frame]:
@@ -106,34 +109,48 @@ class _VideoFile(Source):
             raise InputError(f"{path}: the file holds no video that can be decoded")
         best = container.streams.best("video")
         stream = next((stream for stream in streams if stream is best), streams[0])
-        stream.thread_type = "AUTO"
+        # Frame threads cost a fifth more CPU time, and lose the frames after damage near the end.
+        stream.thread_type = "SLICE"
         self._container, self._stream = container, stream
-        self._timed = not container.format.flags & av.format.Flags.no_timestamps.value
+        self._timed = Flags.no_timestamps not in Flags(container.format.flags)
         stated = (self._timed and stream.average_rate) or stream.guessed_rate
         super().__init__(path, frame_rate or stated or DEFAULT_FRAME_RATE, stream.frames or None)
+        seconds = Fraction(container.duration or 0, av.time_base)
+        self.expected_frames = self.frame_count or round(seconds * self.frame_rate) or None
         self._check_size(stream.width, stream.height)
 
     def _pictures(self) -> Iterator[_Stamped]:
-        for packet in self._packets():
+        ending = Ending(self._container, self._stream)
+        for packet in self._packets(ending):
             try:
                 pictures = self._stream.decode(packet)
+                damaged = sum(picture.is_corrupt for picture in pictures)
             except av.FFmpegError:
-                self.irregularities.damaged_frames += 1
-                continue
+                pictures, damaged = [], 1
+            lacks_data = packet is not None and packet.is_corrupt
+            self.irregularities.damaged_frames += max(damaged, lacks_data)
+            if pictures or damaged:
+                ending.is_damaged = bool(damaged)
             for picture in pictures:
-                self.irregularities.damaged_frames += picture.is_corrupt
-                ticks = picture.best_effort_timestamp if self._timed else None
-                yield picture, None if ticks is None else ticks * self._stream.time_base
+                yield picture, self._stamp(picture)
+        self.irregularities.ended_early = ending.is_early()
 
-    def _packets(self) -> Iterator[av.Packet | None]:
-        """The stream's packets, then None, which drains the decoder."""
+    def _packets(self, ending: Ending) -> Iterator[av.Packet | None]:
+        """The video's packets, then None, which drains the decoder."""
         try:
-            for packet in self._container.demux(self._stream):
-                if packet.size:
+            for packet in self._container.demux():
+                if packet.size and ending.admit(packet) and packet.stream is self._stream:
                     yield packet
         except av.FFmpegError:
-            self.irregularities.ended_early = True
+            ending.is_cut = True
         yield None
+
+    def _stamp(self, picture: av.VideoFrame) -> Fraction | None:
+        is_avi = self._container.format.name == "avi"  # which stores no presentation times
+        ticks = picture.dts if is_avi else picture.best_effort_timestamp
+        if not self._timed or ticks is None or self._stream.time_base is None:
+            return None
+        return ticks * self._stream.time_base
 
 
 @contextmanager

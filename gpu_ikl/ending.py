@@ -1,0 +1,56 @@
+"""Whether a video file ends early. FFmpeg reports a plain end of file either way."""
+
+from fractions import Fraction
+
+import av
+from av.container import InputContainer
+
+_TRANSPORT_PACKET_SIZES = (188, 192, 204)
+_SLACK_FRAMES = Fraction(3, 2)  # headers round, and the last frame's duration may be unknown
+
+
+class Ending:
+    """Compares the packets that were read with what the container promises."""
+
+    def __init__(self, container: InputContainer, stream: av.VideoStream) -> None:
+        self._container, self._stream = container, stream
+        self._file_size = container.size or 0  # a pipe has none
+        self._video_packets = 0
+        self._last_video_dts = 0
+        self._seconds_reached = Fraction(0)  # by any track
+        self.is_cut = False  # reading broke off
+        self.is_damaged = False  # the latest frame did not decode cleanly
+
+    def admit(self, packet: av.Packet) -> bool:
+        """Take note of a packet of any track. False if the file ends inside it."""
+        if packet.is_corrupt and 0 < self._file_size <= (packet.pos or 0) + packet.size:
+            self.is_cut = True
+            return False
+        if packet.stream is self._stream:
+            self._video_packets += 1
+            self._last_video_dts = packet.dts or 0
+        if packet.pts is not None:
+            end = (packet.pts + (packet.duration or 0)) * packet.time_base
+            self._seconds_reached = max(self._seconds_reached, end)
+        return True
+
+    def is_early(self) -> bool:
+        """The verdict, once every packet has been read."""
+        if self.is_cut:
+            return True
+        match self._container.format.name.split(",")[0]:
+            case "mov":  # the index follows edit lists and fragments; the frame count does not
+                return self._video_packets < sum(bool(e.size) for e in self._stream.index_entries)
+            case "avi":  # counts the empty frames that stand for dropped ones, too
+                frame_ticks = 1 / (self._frame_rate * (self._stream.time_base or 1))
+                return self._stream.frames - self._last_video_dts > 2 * _SLACK_FRAMES * frame_ticks
+            case "matroska" | "flv" if self._container.duration:
+                promised = Fraction(self._container.duration, av.time_base)
+                return promised - self._seconds_reached > _SLACK_FRAMES / self._frame_rate
+            case "mpegts" if all(self._file_size % size for size in _TRANSPORT_PACKET_SIZES):
+                return True
+        return self.is_damaged  # no length is stated
+
+    @property
+    def _frame_rate(self) -> Fraction:
+        return self._stream.guessed_rate or Fraction(1)
