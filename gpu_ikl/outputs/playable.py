@@ -1,0 +1,57 @@
+"""MP4 files in the plain H.264 that every player and browser shows."""
+
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import cv2
+import numpy as np
+from av.video.reformatter import ColorRange, Colorspace
+
+_TIME_BASE = Fraction(1, 90_000)
+_X264_OPTIONS = {
+    "preset": "superfast",
+    "crf": "21",
+    "bf": "0",
+    "colorspace": "bt709",
+    "color_range": "tv",
+}
+
+
+class PlayableWriter:
+    """Odd sizes gain a repeated row or column, as 4:2:0 needs even ones."""
+
+    def __init__(self, path: Path, size: tuple[int, int], frame_rate: Fraction) -> None:
+        self._container = av.open(
+            f"file:{path}", "w", format="mp4", container_options={"movflags": "+faststart"}
+        )
+        stream = self._container.add_stream("libx264", frame_rate, options=dict(_X264_OPTIONS))
+        stream.width, stream.height = (side + side % 2 for side in size)
+        stream.pix_fmt = "yuv420p"
+        stream.codec_context.time_base = _TIME_BASE
+        self._stream = stream
+        self._duration = round(1 / frame_rate / _TIME_BASE)
+
+    def write(self, image: np.ndarray, seconds: float) -> None:
+        """Append an H×W×3 BGR image."""
+        extra_row, extra_column = (side % 2 for side in image.shape[:2])
+        if extra_row or extra_column:
+            image = cv2.copyMakeBorder(image, 0, extra_row, 0, extra_column, cv2.BORDER_REPLICATE)
+        picture = av.VideoFrame.from_numpy_buffer(image, "bgr24").reformat(
+            format="yuv420p",
+            dst_colorspace=Colorspace.ITU709,
+            dst_color_range=ColorRange.MPEG,
+            threads=1,
+        )
+        picture.time_base = _TIME_BASE
+        picture.pts = round(seconds / _TIME_BASE)
+        self._mux(self._stream.encode(picture))
+
+    def close(self) -> None:
+        with self._container:
+            self._mux(self._stream.encode())
+
+    def _mux(self, packets: list[av.Packet]) -> None:
+        for packet in packets:
+            packet.duration = self._duration  # a last frame without one is not shown
+            self._container.mux(packet)

@@ -1,0 +1,56 @@
+"""Threads that overlap reading and writing with the caller's work, through bounded queues.
+
+An error in a thread is raised in the caller. On leaving the block, for whatever reason, the thread
+has ended, so what it used can be closed.
+"""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import ParamSpec, TypeVar
+
+QUEUE_DEPTH = 6
+
+Item = TypeVar("Item")
+Arguments = ParamSpec("Arguments")
+
+
+@contextmanager
+def read_ahead(items: Iterable[Item]) -> Iterator[Iterator[Item]]:
+    """Give the same items, none of them None, produced on another thread."""
+    iterator = iter(items)
+
+    def results() -> Iterator[Item]:
+        pending = deque(thread.submit(next, iterator, None) for _ in range(QUEUE_DEPTH))
+        while (item := pending.popleft().result()) is not None:
+            pending.append(thread.submit(next, iterator, None))
+            yield item
+
+    with _one_thread() as thread:
+        yield results()
+
+
+@contextmanager
+def write_behind(write: Callable[Arguments, None]) -> Iterator[Callable[Arguments, None]]:
+    """Give a function that queues calls of `write`, which run in order on another thread."""
+    pending: deque[Future[None]] = deque()
+
+    def queue(*args: Arguments.args, **kwargs: Arguments.kwargs) -> None:
+        if len(pending) == QUEUE_DEPTH:
+            pending.popleft().result()
+        pending.append(thread.submit(write, *args, **kwargs))
+
+    with _one_thread() as thread:
+        yield queue
+        for call in pending:
+            call.result()
+
+
+@contextmanager
+def _one_thread() -> Iterator[ThreadPoolExecutor]:
+    thread = ThreadPoolExecutor(1)
+    try:
+        yield thread
+    finally:
+        thread.shutdown(cancel_futures=True)

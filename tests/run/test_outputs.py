@@ -1,0 +1,108 @@
+from contextlib import closing
+from fractions import Fraction
+from itertools import accumulate
+
+import av
+import numpy as np
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+from recordings import read_masks, read_with_opencv, scene
+
+from gpu_ikl.errors import InputError
+from gpu_ikl.frame import Frame, Layout
+from gpu_ikl.outputs.folder import staged_results
+from gpu_ikl.outputs.masks import MaskWriter
+from gpu_ikl.outputs.overlay import OverlayWriter
+
+
+def write(writer_type, path, images, masks, times_ms):
+    pictures = [
+        av.VideoFrame.from_ndarray(image, "bgr24" if image.ndim == 3 else "gray16le")
+        for image in images
+    ]
+    frames = [Frame(p, Layout.of(p), ms * 1000) for p, ms in zip(pictures, times_ms, strict=True)]
+    with closing(writer_type(path, frames[0], Fraction(25))) as writer:
+        for frame, mask in zip(frames, masks, strict=True):
+            writer.write(frame, mask)
+    return path
+
+
+@given(
+    height=st.integers(1, 90),
+    width=st.integers(1, 90),
+    steps=st.lists(st.tuples(st.integers(1, 9000), st.integers(0, 2)), min_size=1, max_size=8),
+)
+@example(height=241, width=322, steps=[(40, 0), (40, 0), (40, 1)])
+@example(height=1080, width=1920, steps=[(40, 0)])
+def test_masks_read_back_exactly(tmp_path_factory, height, width, steps):
+    gaps, picks = zip(*steps, strict=True)
+    patterns = np.random.default_rng(0).choice(np.uint8([0, 127, 255]), (3, height, width))
+    masks, times = patterns[list(picks)], list(accumulate(gaps))
+    images = np.zeros((*masks.shape, 3), np.uint8)
+    path = write(MaskWriter, tmp_path_factory.mktemp("masks") / "m.mkv", images, masks, times)
+    from_pyav, times_read = read_masks(path)
+    assert np.array_equal(from_pyav, masks)
+    assert times_read == times
+    assert np.array_equal(read_with_opencv(path), np.stack([masks] * 3, -1))
+
+
+def test_frames_within_one_millisecond_each_keep_their_mask(tmp_path):
+    masks = np.uint8([np.full((8, 8), value) for value in (0, 255, 127, 0)])
+    images = np.zeros((4, 8, 8, 3), np.uint8)
+    times = [Fraction(step, 5) for step in range(4)]
+    path = write(MaskWriter, tmp_path / "m.mkv", images, masks, times)
+    assert np.array_equal(read_masks(path)[0], masks)
+    assert np.array_equal(read_with_opencv(path)[..., 0], masks)
+
+
+@pytest.mark.parametrize("size", [(96, 128), (95, 127)])
+def test_the_overlay_is_plain_h264_with_outlined_objects(tmp_path, size):
+    images, truths = scene(6, size)
+    masks = np.where(truths, 255, 0).astype(np.uint8)
+    masks[:, 70:90, 20:60] = 127
+    times = [7000, 7040, 7050, 7400, 7440, 7480]
+    path = write(OverlayWriter, tmp_path / "o.mp4", images, masks, times)
+
+    with av.open(path) as container:
+        stream = container.streams.video[0]
+        assert (stream.name, stream.pix_fmt, stream.profile) == ("h264", "yuv420p", "High")
+        pictures = list(container.decode(stream))
+    assert [round(picture.time * 1000) + 7000 for picture in pictures] == times
+    assert read_with_opencv(path).shape == (6, 96, 128, 3)
+
+    shown = pictures[-1].to_ndarray(format="bgr24")[: size[0], : size[1]].astype(int)
+    green = shown[..., 1] - shown[..., 2] > 80
+    rows, columns = np.nonzero(truths[-1])
+    assert green[rows.min(), columns.min() : columns.max()].all()
+    assert not green[int(rows.mean()), int(columns.mean())]
+    assert not green[60:].any()
+    assert np.abs(shown - images[-1])[60:].mean() < 4
+
+
+def test_the_overlay_spreads_a_narrow_thermal_band(tmp_path):
+    images = [7000 + image[..., 0].astype(np.uint16) for image in scene(2)[0]]
+    masks = np.zeros((2, 96, 128), np.uint8)
+    path = write(OverlayWriter, tmp_path / "o.mp4", images, masks, [0, 40])
+    assert np.ptp(read_with_opencv(path)) > 200
+
+
+def contents(folder):
+    return {path.name: path.read_text() for path in folder.iterdir()}
+
+
+def test_overwriting_replaces_all_results_and_nothing_else(tmp_path):
+    for name in ("masks.mkv", "overlay.mp4", "summary.json", "notes.txt"):
+        (tmp_path / name).write_text("old")
+    with staged_results(tmp_path, overwrite=True) as scratch:
+        (scratch / "masks.mkv").write_text("new")
+        (scratch / "summary.json").write_text("new")
+        assert (tmp_path / "masks.mkv").read_text() == "old"
+    assert contents(tmp_path) == {"masks.mkv": "new", "summary.json": "new", "notes.txt": "old"}
+
+
+def test_results_that_appear_during_a_run_are_not_overwritten(tmp_path):
+    with pytest.raises(InputError, match="--overwrite"), staged_results(tmp_path, False) as scratch:
+        (scratch / "masks.mkv").write_text("ours")
+        (tmp_path / "masks.mkv").write_text("theirs")
+    assert contents(tmp_path) == {"masks.mkv": "theirs"}
