@@ -1,15 +1,18 @@
 """The `gpu-ikl` command. Commands import the engine inside their functions, so help is quick."""
 
+import signal
 from typing import Any
 
 import click
 
+from gpu_ikl.cli import demo, evaluate, info, run
 from gpu_ikl.errors import GpuIklError
 
 
 class _Group(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
-        """Show the errors that a user can act on as one line."""
+        """Show the errors that a user can act on as one line, and treat SIGTERM as Ctrl-C."""
+        on_terminate = signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
             return super().invoke(ctx)
         except GpuIklError as error:
@@ -19,9 +22,15 @@ class _Group(click.Group):
         except OSError as error:
             place = f"{error.filename}: " if error.filename else ""
             raise click.ClickException(f"{place}{error.strerror or error}") from error
+        finally:
+            signal.signal(signal.SIGTERM, on_terminate)
 
 
-@click.group(cls=_Group, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=_Group,
+    commands=[demo.demo, evaluate.evaluate, info.info, run.run],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 @click.version_option(package_name="gpu-ikl")
 def main() -> None:
     """Find what moves in front of a moving background."""
