@@ -12,6 +12,7 @@ from tqdm import tqdm
 from gpu_ikl.evaluation.methods import Method
 from gpu_ikl.evaluation.metrics import Counts, Metrics, mean
 from gpu_ikl.evaluation.sequences import Sample, Sequence
+from gpu_ikl.stages import read_ahead
 
 MEMORY_BUDGET = 2 << 30  # bytes, for the models that run side by side
 MODEL_BYTES_PER_PIXEL = 128  # a little above MOG2, the largest
@@ -82,10 +83,10 @@ def _run(sequence: Sequence, methods: dict[Key, Method]) -> tuple[dict[Key, Coun
     detectors = {key: start(sequence.frame_rate) for key, start in methods.items()}
     counts = dict.fromkeys(methods, Counts())
     most_foreground = -1
-    with tqdm(
-        sequence.samples(), sequence.name, sequence.frame_count, leave=False, disable=None
-    ) as samples:
+    progress = tqdm(desc=sequence.name, total=sequence.expected_frames, leave=False, disable=None)
+    with progress, read_ahead(sequence.samples()) as samples:
         for sample in samples:
+            progress.update()
             masks = {key: detect(sample) for key, detect in detectors.items()}
             if sample.truth is None:
                 continue

@@ -44,7 +44,7 @@ class Sequence:
     category: str
     size: tuple[int, int]  # height, width
     frame_rate: Fraction
-    frame_count: int | None
+    expected_frames: int | None
     samples: Callable[[], Iterator[Sample]]  # each call reads from the start
 
 
@@ -65,11 +65,11 @@ def open_sequence(name: str, category: str, files: Files) -> Sequence:
         )
     scored = read_scored_range(files.scored_range)
 
-    frame_count = source.frame_count
+    expected_frames = source.expected_frames
     pairs = partial(_pair_videos, files, scored)
     if files.input.is_dir():
         images, labels = _match_images(files, scored)
-        frame_count = len(images)
+        expected_frames = len(images)
         pairs = partial(_pair_images, files.input, images, labels)
 
     def samples() -> Iterator[Sample]:
@@ -84,7 +84,7 @@ def open_sequence(name: str, category: str, files: Files) -> Sequence:
             yield Sample(number, frame.planes, cache(frame.bgr), truth)
         reader.check()
 
-    return Sequence(name, category, size, source.frame_rate, frame_count, samples)
+    return Sequence(name, category, size, source.frame_rate, expected_frames, samples)
 
 
 def _match_images(files: Files, scored: range) -> tuple[dict[int, Path], dict[int, Path]]:
