@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 ModelFactory = Callable[[], "BackgroundSubtractor"]
 
-MIN_FRAMES = 2
+MIN_FRAMES = 8  # in fewer, a moving object passes for background and the clip would seem still
 
 
 def process(
@@ -66,6 +66,8 @@ def process(
                 on_frame()
         elapsed = time.perf_counter() - started
 
+        settings = asdict(detector.model.settings)
+        del settings["streams"]  # a source is one camera
         summary = Summary(
             complete=not source.irregularities.ended_early,
             frames=detector.frames,
@@ -81,7 +83,7 @@ def process(
             ),
             irregularities=source.irregularities,
             backend=detector.model.backend,
-            settings=asdict(detector.model.settings),
+            settings=settings,
             elapsed_s=round(elapsed, 3),
             frames_per_second=round(detector.frames / elapsed, 1),
             files=list(writers),

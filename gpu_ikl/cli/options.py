@@ -15,11 +15,11 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class ModelOptions:
-    """The flags as given. The model checks their ranges."""
+    """The flags as given; the model checks their ranges. A test ties the defaults to its own."""
 
     backend: str | None = None
     preset: str = "default"
-    rank: int = 8
+    rank: int = 6
     prediction: bool = True
     sensitivity: float = 1.0
     hold: float | None = 60.0  # seconds; None is for ever
