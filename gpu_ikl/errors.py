@@ -15,3 +15,7 @@ class InputError(GpuIklError, ValueError):
 
 class InputTypeError(InputError, TypeError):
     """A frame is not an array of a supported type."""
+
+
+class NotReadyError(GpuIklError, RuntimeError):
+    """The model was asked for something that it has only after warm-up."""

@@ -1,0 +1,60 @@
+"""The hot operations as array code: the `numpy` back end, and the base of the others."""
+
+from typing import Any
+
+import numpy as np
+
+from gpu_ikl.model import cleanup, ingest, learning, scoring
+from gpu_ikl.model.arrays import Array, namespace
+from gpu_ikl.model.ingest import Frame
+from gpu_ikl.model.layout import Geometry
+from gpu_ikl.model.state import State
+from gpu_ikl.model.tuning import Tuning
+
+
+def to_host(array: Array) -> np.ndarray:
+    return array if namespace(array) is np else array.get()
+
+
+class ArrayEngine:
+    """Runs one model's frames on `state`, in place. Twins override the hot operations.
+
+    `slot` is the frame's place in the ring of recent frames.
+    """
+
+    xp: Any = np
+
+    def __init__(self, state: State, geometry: Geometry, tuning: Tuning) -> None:
+        self.state, self.geometry = state, geometry
+        self.retune(tuning)
+
+    @classmethod
+    def adopt(cls, array: Array) -> Array:
+        """`array` where this back end computes, copied only if it is elsewhere."""
+        return to_host(array) if cls.xp is np else cls.xp.asarray(array)
+
+    def retune(self, tuning: Tuning) -> None:
+        self.tuning = tuning
+
+    def ingest(self, frame: Frame, slot: int) -> None:
+        """Store the frame in the ring."""
+        self.state.recent[:, :, slot] = ingest.ingest(frame, self.state.scene, self.geometry)
+
+    def step(self, frame: Frame, slot: int) -> None:
+        """Store the frame and score it."""
+        self.ingest(frame, slot)
+        scoring.score(self.state, self.geometry, self.tuning, slot)
+
+    def clean(self) -> Array:
+        """A new S×H×W uint8 mask."""
+        return cleanup.clean(self.state, self.geometry, self.tuning)
+
+    def update(self, slot: int) -> None:
+        learning.update(self.state, self.geometry, self.tuning, slot)
+
+    def process(self, frame: Frame, slot: int) -> Array:
+        """All of one frame's work; returns its mask."""
+        self.step(frame, slot)
+        mask = self.clean()
+        self.update(slot)
+        return mask

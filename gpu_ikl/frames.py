@@ -1,0 +1,106 @@
+"""Check what a caller passes as a frame, and bring it to the one form that back ends take."""
+
+import functools
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpu_ikl.errors import InputError, InputTypeError
+from gpu_ikl.model.arrays import Array
+from gpu_ikl.model.ingest import Coding, Frame
+from gpu_ikl.planes import Planes
+
+MAX_SIDE = 16_384
+FULL_SCALE = {"uint8": 255, "uint16": 65_535, "float32": 1}
+SAMPLE_TYPES = {np.dtype(name): name for name in FULL_SCALE}
+
+
+class Format(NamedTuple):
+    """What every frame of one model has in common."""
+
+    height: int
+    width: int
+    dtype: str
+    colour: bool
+
+    def __str__(self) -> str:
+        return f"{self.width}×{self.height} {'colour' if self.colour else 'grey'} {self.dtype}"
+
+
+def on_device(array: Any) -> bool:
+    return type(array).__module__.partition(".")[0] == "cupy"
+
+
+def format_of(frame: Frame) -> Format:
+    _, height, width, channels = frame.pixels.shape
+    colour = channels > 1 or frame.cb is not None
+    return Format(height, width, SAMPLE_TYPES[frame.pixels.dtype], colour)
+
+
+def checked(image: Any, streams: int | None) -> Frame:
+    """`image` as a Frame, sharing its memory where possible. `streams` is its leading axis."""
+    if isinstance(image, Planes):
+        return _checked_planes(image, streams)
+    pixels = _checked_array(image, streams, channels=(1, 3, 4))
+    return Frame(pixels, None, None, _array_coding(pixels.dtype))
+
+
+def _checked_array(array: Any, streams: int | None, channels: tuple[int, ...]) -> Array:
+    """S×H×W×C with packed rows of a supported type."""
+    device = on_device(array)
+    if not (device or isinstance(array, np.ndarray)):
+        raise InputTypeError(f"a frame must be a NumPy or CuPy array, not {type(array).__name__}")
+    if array.dtype.kind != "f" and array.dtype.str[1:] not in ("u1", "u2"):
+        raise InputTypeError(f"a frame must be uint8, uint16 or float, not {array.dtype}")
+    pixels = array if device else np.asarray(array)
+    pixels = pixels[None] if streams is None else pixels
+    pixels = pixels[..., None] if pixels.ndim == 3 else pixels
+    if pixels.ndim != 4 or len(pixels) != (streams or 1) or pixels.shape[3] not in channels:
+        lead = f"{streams}×" if streams else ""
+        colour = f" or {lead}H×W×3 (BGR)" if 3 in channels else ""
+        raise InputError(f"a frame must have the shape {lead}H×W{colour}, not {array.shape}")
+    if not all(0 < side <= MAX_SIDE for side in pixels.shape[1:3]):
+        raise InputError(f"a frame's sides must be 1 to {MAX_SIDE} pixels, not {array.shape}")
+
+    dtype = np.dtype("float32") if array.dtype.kind == "f" else array.dtype.newbyteorder("=")
+    size, depth = dtype.itemsize, pixels.shape[3]
+    packed = pixels.strides[2] == size * depth and (depth == 1 or pixels.strides[3] == size)
+    if pixels.dtype != dtype or not packed or min(pixels.strides) < 0:
+        with np.errstate(over="ignore"):
+            pixels = pixels.astype(dtype, order="C")
+    if dtype.kind == "f" and not device and not np.isfinite(pixels).all():
+        raise InputError("a frame must be finite, but this one holds NaN or infinity")
+    return pixels
+
+
+def _checked_planes(planes: Planes, streams: int | None) -> Frame:
+    luma = _checked_array(planes.luma, streams, channels=(1,))
+    if luma.dtype.kind != "u" or planes.bits not in range(8, 8 * luma.itemsize + 1):
+        raise InputError(f"planes of {luma.dtype} cannot hold samples of {planes.bits!r} bits")
+    coding = _plane_coding(planes.bits, bool(planes.full_range))
+    if planes.cb is None and planes.cr is None:
+        return Frame(luma, None, None, coding)
+    cb, cr = (_checked_array(plane, streams, (1,))[..., 0] for plane in (planes.cb, planes.cr))
+    half = (len(luma), (luma.shape[1] + 1) // 2, (luma.shape[2] + 1) // 2)
+    for plane in (cb, cr):
+        if plane.shape != half or plane.dtype != luma.dtype or type(plane) is not type(luma):
+            raise InputError(
+                f"chroma planes must be {half[1]}×{half[2]} arrays of the luma plane's kind and "
+                f"type, not {plane.shape[1]}×{plane.shape[2]} {plane.dtype}"
+            )
+    return Frame(luma, cb, cr, coding)
+
+
+@functools.cache
+def _array_coding(dtype: np.dtype) -> Coding:
+    gain = 255 / FULL_SCALE[dtype.name]
+    return Coding(0.0, gain, 0.0, gain)
+
+
+@functools.cache
+def _plane_coding(bits: int, full_range: bool) -> Coding:
+    step = 2.0 ** (bits - 8)
+    if full_range:
+        gain = 255 / (2**bits - 1)
+        return Coding(0.0, gain, 128 * step, gain)
+    return Coding(16 * step, 255 / (219 * step), 128 * step, 255 / (224 * step))

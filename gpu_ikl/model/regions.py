@@ -1,0 +1,95 @@
+"""Connected regions of candidate cells, and the verdict on each: object, ghost or nothing."""
+
+from gpu_ikl.model import layout as at
+from gpu_ikl.model.arrays import Array, namespace
+from gpu_ikl.model.layout import Geometry
+from gpu_ikl.model.state import State
+from gpu_ikl.model.tuning import Tuning
+
+
+def label(cells: Array) -> Array:
+    """For each true cell of S×rows×columns, in order, a number shared by its 4-connected region."""
+    xp = namespace(cells)
+    starts = cells.copy()
+    starts[..., 1:] &= ~cells[..., :-1]
+    runs = xp.cumsum(starts, dtype="int32").reshape(cells.shape) - 1
+    touching = cells[:, 1:] & cells[:, :-1] & (starts[:, 1:] | starts[:, :-1])
+    upper, lower = runs[:, :-1][touching], runs[:, 1:][touching]
+    roots = xp.arange(int(starts.sum()), dtype="int32")
+    while (roots[upper] != roots[lower]).any():
+        first, second = roots[upper], roots[lower]
+        xp.minimum.at(roots, xp.maximum(first, second), xp.minimum(first, second))
+        while (roots[roots] != roots).any():
+            roots = roots[roots]
+    return roots[runs[cells]]
+
+
+def judge(
+    state: State, geometry: Geometry, tuning: Tuning, candidate: Array, seed: Array, excess: Array
+) -> tuple[Array, Array]:
+    """Which candidate cells belong to objects, and which to ghosts. All are S×rows×columns."""
+    xp = namespace(candidate)
+    objects, ghosts = xp.zeros_like(candidate), xp.zeros_like(candidate)
+    if not candidate.any():
+        return objects, ghosts
+    where = xp.nonzero(candidate)
+    regions = label(candidate)
+
+    def tally(votes: Array) -> Array:
+        """Whole numbers, so that the order of summing cannot change a verdict."""
+        return xp.bincount(regions, xp.rint(votes).clip(-at.MAX_VOTE, at.MAX_VOTE))[regions]
+
+    level = state.level[where] * tuning.level_weight
+    age, calm = state.age[where], state.scene[where[0], at.CALM]
+    softness, ghostliness = _outline_votes(geometry.crop_cells(state.features), candidate, tuning)
+    found = tally(seed[where].astype("float32")) > 0
+    # The more a background moves, the larger an object has to be.
+    found &= tally(excess[where] / (level * level + tuning.mass_slack)) >= tuning.min_mass
+    found &= tally(softness) <= 0
+
+    lasting = tally(xp.where(age >= tuning.ghost_age, 1, -tuning.young_votes)) > 0
+    # What appeared with a scene change and has not moved since is part of the new scene.
+    stranded = (age < calm + tuning.stranded_before) & (age > calm - tuning.stranded_after)
+    stranded &= (calm < tuning.settling) & (state.still[where] >= tuning.still_frames)
+    ghost = (lasting & (tally(ghostliness) > 0)) | (
+        tally(xp.where(stranded, 1, -tuning.moving_votes)) > 0
+    )
+    ghost &= found & bool(tuning.learning)
+    objects[where], ghosts[where] = found & ~ghost, ghost
+    return objects, ghosts
+
+
+def _outline_votes(features: Array, candidate: Array, tuning: Tuning) -> tuple[Array, Array]:
+    """Two votes for each candidate cell, from the steps across the outline beside it.
+
+    Softness: the residual goes on outside, as a beam of light's does and an object's does not.
+    Ghostliness: the step is in the model rather than in the frame.
+    """
+    xp = namespace(features)
+    stream, y, x = xp.nonzero(candidate)
+    rows, columns = candidate.shape[1:]
+    softness, ghostliness = xp.zeros((2, len(y)), "float32")
+
+    def along(cells: Array, down: int, right: int) -> tuple[Array, Array, Array]:
+        return (
+            stream[cells],
+            (y[cells] + down).clip(0, rows - 1),
+            (x[cells] + right).clip(0, columns - 1),
+        )
+
+    def colours(where: tuple[Array, Array, Array]) -> tuple[Array, Array]:
+        values = features.transpose(0, 2, 3, 1)[where].astype("float32") * (1 / at.LEVEL_UNIT)
+        return values[:, at.SEEN : at.SEEN + 3], values[:, at.EXPECTED : at.EXPECTED + 3]
+
+    for down, right in ((0, 1), (1, 0), (0, -1), (-1, 0)):
+        edge = xp.nonzero(~candidate[along(slice(None), down, right)])[0]
+        depth = candidate[along(edge, -down, -right)].astype("int32")
+        seen, expected = colours(along(edge, -down * depth, -right * depth))
+        seen_next, expected_next = colours(along(edge, down, right))
+        seen_far, expected_far = colours(along(edge, 2 * down, 2 * right))
+        residual = seen - expected
+        beyond = xp.sign(residual[:, 0]) * (seen_next[:, 0] - expected_next[:, 0])
+        softness[edge] += beyond - tuning.softness * abs(residual).sum(1)
+        in_model, in_frame = abs(expected - expected_far).sum(1), abs(seen - seen_far).sum(1)
+        ghostliness[edge] += tuning.ghost_ratio * in_model - in_frame
+    return softness, ghostliness

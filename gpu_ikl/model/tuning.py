@@ -1,0 +1,119 @@
+"""The detector's constants. They reach every back end as data, so each is written once."""
+
+from typing import NamedTuple
+
+
+class Tuning(NamedTuple):
+    """Brightness is in grey levels (0 to 255), time in frames, and energy is the squared score."""
+
+    learning: float = 1
+
+    # Subspace.
+    forgetting: float = 0.975  # per update
+    min_spread: float = 12  # a weaker component is noise: 0.4 levels a pixel
+    min_spread_ratio: float = 0.01  # ... or lost in the rounding of the strongest
+    min_visible: float = 0.25  # share of a batch that must be background for an update
+    pivot_tolerance: float = 1e-5  # these two steer the twins' small SVD
+    jacobi_tolerance: float = 1e-10
+    restart_count: float = 16  # weight of the past after a scene change
+
+    # Prediction.
+    prediction: float = 1
+    predictor_rate: float = 0.01
+    ridge: float = 0.002
+    damping: float = 0.995  # largest pole, so that a hidden block's forecast dies away
+    spread_limit: float = 3  # bound on a coefficient, in its standard deviations
+    correction_limit: float = 3  # bound on its correction, in prediction errors
+    clear_residual: float = 1.5  # a guarded block this close to its usual residual is clear
+
+    # Score.
+    white: float = 255
+    floor_scale: float = 1
+    noise_floor: float = 2  # × sensor noise
+    brightness_floor: float = 0.04  # × the picture's mean
+    min_floor: float = 2
+    max_floor: float = 8
+    relative_floor: float = 0.08  # × the quad's mean
+    chroma_floor: float = 0.8  # × the luma floor
+    variance_weight: float = 1
+    chroma_weight: float = 1
+    variance_rate: float = 0.08  # per update
+    variance_clip: float = 4
+    luma_slack: float = 16  # lets a variance near 0 grow despite the clip
+    chroma_slack: float = 4
+    max_energy: float = 12
+
+    # Each cell's background level.
+    level_rate: float = 0.015
+    level_quantile: float = 0.6
+    level_weight: float = 2.8
+    still_change: float = 3
+    still_frames: float = 8
+    still_boost: float = 4  # a still cell is no tree, so its level falls this much faster
+
+    # Objects.
+    low: float = 3
+    high: float = 5
+    persistence: float = 2  # head start of last frame's interior
+    speck_weight: float = 0  # of a single cell's excess, against the 3×3 mean
+    min_mass: float = 150
+    mass_slack: float = 0.25
+    softness: float = 0.45  # a residual that keeps this share past an outline is light
+    outline_share: float = 0.35  # of the nearby peak, for a pixel of an outline cell
+    outline_score: float = 1.7
+
+    # Ghosts and stopped objects.
+    ghost_ratio: float = 0.72
+    ghost_age: float = 16
+    young_votes: float = 4  # a young cell outvotes this many lasting ones
+    moving_votes: float = 2  # and a moving cell this many stranded ones
+    hold: float = 1800
+
+    # Shadows.
+    shadow_label: float = 0
+    shadow_darkest: float = 0.3
+    shadow_lightest: float = 0.95
+    shadow_hue: float = 2  # energy of the colour that dimming leaves unexplained
+    shadow_tolerance: float = 0.5
+    shadow_edge: float = 5
+    shadow_colour: float = 8
+    shadow_votes: float = 3
+
+    # Lighting and scene changes.
+    dark: float = 16  # added to both sides of a ratio of brightness
+    gain_scale: float = 0.02  # blocks further off than this count less
+    gain_limit: float = 0.1  # per frame
+    gain_prior: float = 0.03
+    trend_memory: float = 0.8
+    drift_memory: float = 0.97
+    ramp_trend: float = 0.05
+    ramp_drift: float = 0.15
+    follow_rate: float = 0.3
+    flat_weight: float = 0.15  # of a tile with no texture
+    flat_witness: float = 0.002  # flat tiles decide only where hardly any has texture
+    broken_cells: float = 0.15
+    relit_cells: float = 0.5
+    relit_correlation: float = 0.85
+    relit_share: float = 0.3
+    relit_prior: float = 0.1  # a view with little texture needs more of it relit
+    broken_share: float = 0.45
+    lost_share: float = 0.93
+    shift_gain: float = 0.55  # error left by the best shift of a knocked camera
+    patience: float = 5
+    covered_share: float = 0.5
+    covered_patience: float = 45
+    settling: float = 60  # after a change, which a second one then continues
+    stranded_before: float = 24
+    stranded_after: float = 8
+    overflow: float = 1000  # mean brightness at which deep input is scaled down
+
+
+# The published method: a fixed threshold of 30 levels on the plain prediction error of luma.
+PAPER = Tuning(
+    correction_limit=0,
+    min_floor=30,
+    max_floor=30,
+    relative_floor=0,
+    variance_weight=0,
+    chroma_weight=0,
+)

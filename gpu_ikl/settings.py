@@ -1,0 +1,80 @@
+"""What users can set, its checks, and what it means for the detector's constants."""
+
+import math
+from dataclasses import dataclass
+from numbers import Integral, Real
+
+import numpy as np
+
+from gpu_ikl.errors import InputError
+from gpu_ikl.model.layout import MAX_RANK
+from gpu_ikl.model.tuning import PAPER, Tuning
+
+PRESETS = {"default": Tuning(), "paper": PAPER}
+MAX_HOLD_FRAMES = 2**24  # six days at 30 frames/s; float32 counts exactly up to here
+MAX_STREAMS = 4096
+NEVER = 1e30
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The keyword arguments of `BackgroundSubtractor`, which describes them."""
+
+    preset: str = "default"
+    rank: int = 6
+    prediction: bool = True
+    sensitivity: float = 1.0
+    hold_frames: int | None = 1800
+    label_shadows: bool = False
+    min_size: int | None = None
+    learning: bool = True
+    streams: int | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.preset, str) or self.preset not in PRESETS:
+            raise InputError(f"preset must be one of {', '.join(PRESETS)}, not {self.preset!r}")
+        self._check_number("rank", int, 0, MAX_RANK)
+        self._check_number("sensitivity", float, 0.1, 10)
+        for name, most in (
+            ("hold_frames", MAX_HOLD_FRAMES),
+            ("min_size", 10_000),
+            ("streams", MAX_STREAMS),
+        ):
+            if getattr(self, name) is not None:
+                self._check_number(name, int, 1, most)
+        for name in ("prediction", "label_shadows", "learning"):
+            value = getattr(self, name)
+            if not isinstance(value, bool | np.bool_):
+                raise InputError(f"{name} must be True or False, not {value!r}")
+            object.__setattr__(self, name, bool(value))
+
+    def _check_number(self, name: str, kind: type, least: float, most: float) -> None:
+        value = getattr(self, name)
+        allowed, noun = (Integral, "whole number") if kind is int else (Real, "number")
+        if isinstance(value, bool) or not isinstance(value, allowed) or not least <= value <= most:
+            raise InputError(f"{name} must be a {noun} from {least} to {most}, not {value!r}")
+        object.__setattr__(self, name, kind(value))
+
+    def tuning(self, eight_bit: bool) -> Tuning:
+        """The constants for these settings. Only 8-bit input is known to saturate at 255."""
+        base = PRESETS[self.preset]
+        # Lower floors alone would let noise fill the score's range, so thresholds fall too.
+        ease = 1 / math.sqrt(max(self.sensitivity, 1))
+        tuning = base._replace(
+            learning=self.learning,
+            prediction=self.prediction,
+            min_spread=base.min_spread if self.rank else NEVER,
+            white=base.white if eight_bit else NEVER,
+            floor_scale=1 / self.sensitivity,
+            variance_weight=base.variance_weight / min(self.sensitivity, 1) ** 2,
+            low=base.low * ease,
+            high=base.high * ease,
+            persistence=base.persistence * ease,
+            min_mass=base.min_mass * ease**4,
+            hold=self.hold_frames or NEVER,
+            shadow_label=127 * self.label_shadows,
+        )
+        if self.min_size is not None:
+            # An object under 3 pixels wide may put just one pixel in each cell.
+            tuning = tuning._replace(speck_weight=2 if self.min_size < 3 else 0.6, min_mass=4)
+        return Tuning(*map(float, tuning))

@@ -1,0 +1,265 @@
+"""The public class: checks input, owns the state and orders the steps."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from gpu_ikl import backends, frames
+from gpu_ikl.backends.arrays import ArrayEngine, to_host
+from gpu_ikl.errors import InputError, InputTypeError, NotReadyError
+from gpu_ikl.frames import Format
+from gpu_ikl.model import layout, paper, picture, start
+from gpu_ikl.model.arrays import Array, namespace
+from gpu_ikl.model.ingest import Frame
+from gpu_ikl.model.state import State, allocate
+from gpu_ikl.model.tuning import Tuning
+from gpu_ikl.settings import Settings
+from gpu_ikl.snapshot import Snapshot, geometry_of
+
+# The automatic choice is made, and its probes are paid for, on import.
+if not os.environ.get(backends.VARIABLE):
+    backends.best()
+
+
+class BackgroundSubtractor:
+    """Finds what moves in front of a fixed camera's background, which may itself move.
+
+    Args:
+        backend: "cuda", "cpu" or "numpy". By default GPU_IKL_BACKEND, else the fastest that works.
+        preset: "default", or "paper" for the published algorithm.
+        rank: components of each block's subspace, 0 (the mean alone) to 8.
+        prediction: False leaves out the linear prediction.
+        sensitivity: 0.1 to 10; 2 finds differences about half as large.
+        hold_frames: how long a stopped object stays foreground; None for ever.
+        label_shadows: mark cast shadows 127 instead of 0.
+        min_size: width in pixels of the smallest object that must be kept. By default specks
+            are removed at a scale that grows with the resolution.
+        learning: False freezes the background once warm-up is over.
+        streams: model this many cameras at once. Frames and results then have a leading axis.
+    """
+
+    warmup_frames = start.WARMUP_FRAMES
+
+    def __init__(
+        self,
+        *,
+        backend: str | None = None,
+        preset: str = Settings.preset,
+        rank: int = Settings.rank,
+        prediction: bool = Settings.prediction,
+        sensitivity: float = Settings.sensitivity,
+        hold_frames: int | None = Settings.hold_frames,
+        label_shadows: bool = Settings.label_shadows,
+        min_size: int | None = Settings.min_size,
+        learning: bool = Settings.learning,
+        streams: int | None = Settings.streams,
+    ) -> None:
+        self._settings = Settings(
+            preset,
+            rank,
+            prediction,
+            sensitivity,
+            hold_frames,
+            label_shadows,
+            min_size,
+            learning,
+            streams,
+        )
+        self._backend = backends.choose(backend).name
+        self._engine_class = backends.engine_class(self._backend)
+        self._engine: ArrayEngine | None = None
+        self._format: Format | None = None
+        self._warmup: list[Frame] = []
+        self._slot = 0
+        self._on_device = False
+
+    @property
+    def backend(self) -> str:
+        return self._backend
+
+    @property
+    def settings(self) -> Settings:
+        return self._settings
+
+    @property
+    def ready(self) -> bool:
+        """False during warm-up, when masks are empty."""
+        return self._engine is not None
+
+    @property
+    def sensitivity(self) -> float:
+        return self._settings.sensitivity
+
+    @sensitivity.setter
+    def sensitivity(self, value: float) -> None:
+        self._change(sensitivity=value)
+
+    @property
+    def learning(self) -> bool:
+        return self._settings.learning
+
+    @learning.setter
+    def learning(self, value: bool) -> None:
+        self._change(learning=value)
+
+    @property
+    def scene_changes(self) -> Any:
+        """How often the lighting or the view has changed: an int, or a list with `streams`."""
+        counts = [0] * (self._settings.streams or 1)
+        if self._engine:
+            counts = to_host(self._engine.state.scene)[:, layout.CHANGES].astype(int).tolist()
+        return counts if self._settings.streams else counts[0]
+
+    def apply(self, frame: Any) -> Array:
+        """Learn a frame and return its mask.
+
+        frame: H×W, H×W×3 (BGR) or H×W×4 of uint8, uint16 or float; or `Planes`.
+        Returns a new H×W uint8 array, on the device if the frame is: 255 for foreground.
+        """
+        (checked,) = self._checked([frame], self._format)
+        return self._deliver(self._process(checked))
+
+    def apply_batch(self, frames: Iterable[Any]) -> Array:
+        """The T×H×W masks that `apply` would give for T frames. One bad frame rejects them all."""
+        batch = self._checked(frames, self._format)
+        if not batch:
+            lead = (0, self._settings.streams) if self._settings.streams else (0,)
+            return np.zeros(lead + (self._format or (0, 0))[:2], np.uint8)
+        masks = None
+        for index, frame in enumerate(batch):
+            mask = self._deliver(self._process(frame))
+            if masks is None:
+                masks = namespace(mask).empty((len(batch), *mask.shape), np.uint8)
+            masks[index] = mask
+        return masks
+
+    def prime(self, frames: Sequence[Any]) -> None:
+        """Start afresh from 2 to `warmup_frames` frames, which `apply` can then replay."""
+        batch = self._checked(frames, None)
+        if not 2 <= len(batch) <= self.warmup_frames:
+            raise InputError(f"priming takes 2 to {self.warmup_frames} frames, not {len(batch)}")
+        self._start([_each_plane(frame, self._engine_class.adopt) for frame in batch], replay=True)
+
+    def background(self) -> Array:
+        """The learned background, H×W or H×W×3 (BGR), with the frames' type and scale."""
+        engine, frame_format = self._running()
+        last_slot = (self._slot - 1) % layout.BATCH
+        image = picture.background(engine.state, engine.geometry, last_slot, frame_format.colour)
+        full_scale = frames.FULL_SCALE[frame_format.dtype]
+        image = image * (full_scale / 255)
+        if frame_format.dtype != "float32":
+            image = namespace(image).rint(image).clip(0, full_scale)
+        return self._deliver(image.astype(frame_format.dtype))
+
+    def score(self) -> Array:
+        """H×W float32: the last frame's distance from its prediction in standard deviations, 0 to 16."""
+        engine, _ = self._running()
+        image = engine.geometry.luma_to_image(engine.state.score).astype("float32")
+        return self._deliver(image / layout.SCORE_UNIT)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to one file, atomically."""
+        state = State(*map(to_host, self._engine.state)) if self._engine else None
+        warmup = [_each_plane(frame, to_host) for frame in self._warmup]
+        Snapshot(self._settings, self._format, warmup, state, self._slot).save(Path(path))
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str], backend: str | None = None) -> Self:
+        """The model that `save` wrote, on any back end, ready for the next frame."""
+        snapshot = Snapshot.load(Path(path))
+        model = cls(backend=backend, **vars(snapshot.settings))
+        adopt = model._engine_class.adopt
+        model._format, model._slot = snapshot.format, snapshot.slot
+        model._warmup = [_each_plane(frame, adopt) for frame in snapshot.warmup]
+        if snapshot.state and snapshot.format:
+            model._engine = model._new_engine(snapshot.format, State(*map(adopt, snapshot.state)))
+        return model
+
+    def _checked(self, images: Iterable[Any], expected: Format | None) -> list[Frame]:
+        if not isinstance(images, Iterable):
+            raise InputTypeError(f"expected a sequence of frames, not {type(images).__name__}")
+        # An iterator may refill one buffer, so its frames are copied as they come.
+        transient = iter(images) is images
+        batch = []
+        for image in images:
+            frame = frames.checked(image, self._settings.streams)
+            found = frames.format_of(frame)
+            if found != (expected := expected or found):
+                raise InputError(
+                    f"this model takes {expected} frames, not {found}; use a new model for these"
+                )
+            batch.append(_each_plane(frame, _copy) if transient else frame)
+        return batch
+
+    def _process(self, frame: Frame) -> Array:
+        self._on_device = frames.on_device(frame.pixels)
+        frame = _each_plane(frame, self._engine_class.adopt)
+        engine, slot = self._engine, self._slot
+        if engine is None:
+            warmup = [*self._warmup, _each_plane(frame, _copy)]
+            if len(warmup) == self.warmup_frames:
+                self._start(warmup)
+            else:
+                self._warmup, self._format = warmup, frames.format_of(frame)
+            return self._engine_class.xp.zeros(frame.pixels.shape[:3], np.uint8)
+        if self._settings.preset == "paper":
+            engine.step(frame, slot)
+            mask = paper.clean(engine.state, engine.geometry)
+            engine.update(slot)
+        else:
+            mask = engine.process(frame, slot)
+        self._slot = (slot + 1) % layout.BATCH
+        return mask
+
+    def _start(self, warmup: list[Frame], replay: bool = False) -> None:
+        frame_format = frames.format_of(warmup[0])
+        xp = self._engine_class.xp
+        state = allocate(xp, geometry_of(self._settings, frame_format), self._settings.rank)
+        for stream, scene in enumerate(state.scene):
+            scene[layout.STRETCH], scene[layout.OFFSET] = start.estimate_scale(warmup, stream)
+        engine = self._new_engine(frame_format, state)
+        samples = xp.empty((*state.count.shape, len(warmup), layout.SAMPLES), np.int16)
+        for index, frame in enumerate(warmup):
+            engine.ingest(frame, 0)
+            samples[:, :, index] = state.recent[:, :, 0]
+        state.recent[...] = 0
+        start.start(state, samples, engine.tuning, self._settings.preset != "paper", replay)
+        self._engine, self._format, self._warmup, self._slot = engine, frame_format, [], 0
+
+    def _new_engine(self, frame_format: Format, state: State) -> ArrayEngine:
+        geometry = geometry_of(self._settings, frame_format)
+        return self._engine_class(state, geometry, self._tuning(frame_format))
+
+    def _tuning(self, frame_format: Format) -> Tuning:
+        return self._settings.tuning(eight_bit=frame_format.dtype == "uint8")
+
+    def _change(self, **changes: Any) -> None:
+        self._settings = replace(self._settings, **changes)
+        if self._engine and self._format:
+            self._engine.retune(self._tuning(self._format))
+
+    def _running(self) -> tuple[ArrayEngine, Format]:
+        if self._engine is None or self._format is None:
+            left = self.warmup_frames - len(self._warmup)
+            raise NotReadyError(f"the model is still warming up; apply {left} more frames first")
+        return self._engine, self._format
+
+    def _deliver(self, result: Array) -> Array:
+        """An S×... result where the last frame came from, without the axis if it had none."""
+        result = import_module("cupy").asarray(result) if self._on_device else to_host(result)
+        return result if self._settings.streams else result[0]
+
+
+def _each_plane(frame: Frame, convert: Callable[[Array], Array]) -> Frame:
+    if frame.cb is None:
+        return Frame(convert(frame.pixels), None, None, frame.coding)
+    return Frame(convert(frame.pixels), convert(frame.cb), convert(frame.cr), frame.coding)
+
+
+def _copy(array: Array) -> Array:
+    return array.copy()
