@@ -1,0 +1,153 @@
+"""Twin of `model.scene`, for one stream."""
+
+import numpy as np
+
+from gpu_ikl.backends.cpu.simd import (
+    LANES,
+    Vector,
+    above,
+    absolute,
+    first_lanes,
+    helper,
+    inline,
+    maximum,
+    minimum,
+    splat,
+    strided_loader,
+    total,
+)
+from gpu_ikl.backends.cpu.workspace import Workspace
+from gpu_ikl.model import layout as at
+from gpu_ikl.model.layout import SHIFT_RADIUS, TILE
+from gpu_ikl.model.state import State
+from gpu_ikl.model.tuning import Tuning
+
+load_tiles = strided_loader(TILE)
+
+
+@helper
+def assess(state: State, tuning: Tuning, work: Workspace, stream: int) -> None:
+    scene = state.scene[stream]
+    if not tuning.learning:
+        scene[at.GAIN], scene[at.MODE] = 1, at.STEADY
+        return
+    relit, lost, broken, covered_share, jump = _survey(work, scene[at.FLOOR], tuning)
+    moved = broken > tuning.broken_share and (lost > tuning.lost_share or _is_shifted(work, tuning))
+    covered = covered_share > tuning.covered_share
+    pending = scene[at.PENDING] + 1 if moved else 0
+    patience = tuning.covered_patience if covered else tuning.patience
+    change = pending >= patience or relit > tuning.relit_share
+
+    step, brightness = _gain_step(state.balance[stream], tuning)
+    step = 0 if change or moved else step
+    trend = 0 if change else tuning.trend_memory * scene[at.TREND] + step
+    drift = 0 if change else tuning.drift_memory * scene[at.DRIFT] + step
+    ramp = abs(trend) > tuning.ramp_trend
+    event = change or (ramp and abs(drift) > tuning.ramp_drift)
+
+    mode = at.DOUBT if moved and not covered else at.RAMP if ramp else at.STEADY
+    scene[at.MODE] = at.CHANGE if change else mode
+    scene[at.GAIN] = jump if change else 1 + step
+    scene[at.TREND], scene[at.DRIFT], scene[at.PENDING] = trend, drift, 0 if change else pending
+    scene[at.CHANGES] += event and scene[at.CALM] > tuning.settling
+    scene[at.CALM] = 0 if event else scene[at.CALM] + 1
+    scene[at.MATURITY] = 0 if change else scene[at.MATURITY] + 1
+    floor = np.hypot(tuning.noise_floor * scene[at.NOISE], tuning.brightness_floor * brightness)
+    scene[at.FLOOR] = min(max(floor, tuning.min_floor), tuning.max_floor)
+    scene[at.STRETCH] *= 0.5 if abs(brightness) > tuning.overflow else 1
+    if change and covered:
+        for y in range(state.flags.shape[1]):
+            for x in range(state.flags.shape[2]):
+                state.flags[stream, y, x] = 0
+
+
+@inline
+def _gain_step(balance: np.ndarray, tuning: Tuning) -> tuple[float, float]:
+    """The agreed change of brightness, and the mean brightness."""
+    changes = weights = levels = 0.0
+    for block in range(len(balance)):
+        share, error, brightness = balance[block, 0], balance[block, 1], balance[block, 2]
+        change = error / (max(share, 1 / at.QUADS) * (abs(brightness) + tuning.dark))
+        change = min(max(change, -tuning.gain_limit), tuning.gain_limit)
+        weight = share**4 / (1 + (change / tuning.gain_scale) ** 2)
+        changes, weights, levels = changes + weight * change, weights + weight, levels + brightness
+    return changes / (weights + tuning.gain_prior * len(balance)), levels / len(balance)
+
+
+@inline
+def _tile_means(work: Workspace, top: int, left: int, low: float) -> tuple[Vector, ...]:
+    """Means over 16 tiles side by side."""
+    seen = expected = seen2 = expected2 = product = hit = cover = splat(0)
+    for y in range(top + 1, top + 1 + TILE):
+        index = (y, left + 1)
+        frame, model = load_tiles(work.seen, index), load_tiles(work.expected, index)
+        excess, guarded = load_tiles(work.excess, index), load_tiles(work.guarded, index)
+        for x in range(TILE):
+            a, b = frame[x] * (1 / at.LEVEL_UNIT), model[x] * (1 / at.LEVEL_UNIT)
+            seen, expected, product = seen + a, expected + b, product + a * b
+            seen2, expected2 = seen2 + a * a, expected2 + b * b
+            hit, cover = hit + above(excess[x], low), cover + guarded[x]
+    unit = 1 / TILE**2
+    return (
+        seen * unit,
+        expected * unit,
+        seen2 * unit,
+        expected2 * unit,
+        product * unit,
+        hit * unit,
+        cover * unit,
+    )
+
+
+@helper
+def _survey(work: Workspace, floor: float, tuning: Tuning) -> tuple[float, ...]:
+    rows, columns = work.rows // TILE, work.columns // TILE
+    relit = textures = lost = witnesses = damaged = weights = covered = splat(0)
+    seen_free = expected_free = free_tiles = splat(0)
+    for row in range(rows):
+        for column in range(0, columns, LANES):
+            real = first_lanes(columns - column)
+            seen, mean, seen2, mean2, product, hit, cover = _tile_means(
+                work, row * TILE, column * TILE, tuning.low
+            )
+            variance, covariance = mean2 - mean * mean, product - seen * mean
+            relative = tuning.relative_floor * mean
+            texture = variance / (floor * floor + relative * relative)
+            textured, broken = above(texture, 1) * real, above(hit, tuning.broken_cells)
+            needed = tuning.relit_correlation**2 * variance * (seen2 - seen * seen)
+            alike = above(covariance * absolute(covariance), needed)
+            witness = maximum(textured, tuning.flat_witness * real)
+            weight = minimum(maximum(texture, tuning.flat_weight), 1) * real
+            free = real * (1 - above(cover, 0))
+            relit += alike * above(hit, tuning.relit_cells) * textured
+            textures, covered = textures + textured, covered + cover * real
+            lost, witnesses = lost + broken * witness, witnesses + witness
+            damaged, weights = damaged + broken * weight, weights + weight
+            seen_free += absolute(seen) * free
+            expected_free, free_tiles = expected_free + absolute(mean) * free, free_tiles + free
+    tiles, free_count = rows * columns, total(free_tiles) + 1e-3
+    return (
+        total(relit) / (total(textures) + tuning.relit_prior * tiles + 1.0),
+        total(lost) / (total(witnesses) + 1e-6),
+        total(damaged) / (total(weights) + 1e-6),
+        total(covered) / (tiles + 1e-6),
+        (total(seen_free) + free_count) / (total(expected_free) + free_count),
+    )
+
+
+@helper
+def _is_shifted(work: Workspace, tuning: Tuning) -> bool:
+    rows, columns = work.rows - 2 * SHIFT_RADIUS, work.columns - 2 * SHIFT_RADIUS
+    least, unshifted = np.inf, 0.0
+    for down in range(2 * SHIFT_RADIUS + 1):
+        for right in range(2 * SHIFT_RADIUS + 1):
+            errors = splat(0)
+            for y in range(1, rows + 1, TILE):
+                for x in range(0, columns, TILE * LANES):
+                    probes = load_tiles(work.seen, (y + SHIFT_RADIUS, x + 1 + SHIFT_RADIUS))[0]
+                    shifted = load_tiles(work.expected, (y + down, x + 1 + right))[0]
+                    errors += absolute(probes - shifted) * first_lanes((columns - x) / TILE)
+            least = min(least, total(errors))
+            if down == SHIFT_RADIUS and right == SHIFT_RADIUS:
+                unshifted = total(errors)
+    return least < tuning.shift_gain * unshifted

@@ -1,0 +1,43 @@
+"""Scratch arrays for cleaning one stream's mask."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpu_ikl.backends.cpu.simd import LANES
+from gpu_ikl.model.layout import TALLIES, TILE, Geometry
+
+
+class Workspace(NamedTuple):
+    """Cell (y, x) of a grid is at [y + 1, x + 1]; the margin serves windows and vector loads."""
+
+    rows: int
+    columns: int
+    cell: int
+    excess: np.ndarray
+    seen: np.ndarray
+    expected: np.ndarray
+    guarded: np.ndarray
+    marks: np.ndarray
+    anywhere: np.ndarray  # bits of `marks` that some cell of the 3×3 window has ...
+    everywhere: np.ndarray  # ... and that all have
+    votes: np.ndarray
+    candidates: np.ndarray  # y and x of each
+    parents: np.ndarray  # by cell number, counted along rows of even length
+    tallies: np.ndarray  # by half a root's number: two cells side by side are never both roots
+
+
+def workspace(geometry: Geometry) -> Workspace:
+    rows, columns = geometry.cell_grid
+    kinds = ("float32", "int16", "int16", "uint8", "uint8", "uint8", "uint8", "int8")
+    grids = [np.zeros((rows + 2, columns + 2 + TILE * LANES), kind) for kind in kinds]
+    parents = np.zeros(rows * (columns + 1), "int32")
+    return Workspace(
+        rows,
+        columns,
+        geometry.cell,
+        *grids,
+        np.zeros((rows * columns, 2), "int16"),
+        parents,
+        np.zeros((len(parents) // 2 + 1, TALLIES), "int32"),
+    )
