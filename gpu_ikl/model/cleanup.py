@@ -19,7 +19,9 @@ def clean(state: State, geometry: Geometry, tuning: Tuning) -> Array:
     scene.assess(state, geometry, tuning, excess)
 
     evidence = xp.maximum(window(excess, 1, xp.add) * (1 / 9), tuning.speck_weight * excess)
-    head_start = (flags & at.INTERIOR > 0).astype("float32") * tuning.persistence
+    head_start = (flags & at.INTERIOR > 0) * xp.maximum(
+        tuning.persistence - tuning.persistence_level * crop(state.level), 0
+    )
     candidate = window(window(evidence + head_start > tuning.low, 1, xp.maximum), 1, xp.minimum)
     found, ghost = regions.judge(state, geometry, tuning, candidate, evidence > tuning.high, excess)
     shadow = find_shadows(features, candidate, state.scene[:, at.FLOOR], tuning)
@@ -35,7 +37,8 @@ def clean(state: State, geometry: Geometry, tuning: Tuning) -> Array:
     verdict |= _bits(alarm & shadow, at.SHADOW) | _bits(window(alarm, 1, xp.maximum), at.GUARD)
     due = found & expired & (age == tuning.hold)
     verdict |= _bits(window(ghost, 1, xp.maximum) | due, at.ABSORB)
-    flags[...] = xp.where(held, flags & (at.OBJECT | at.INTERIOR | at.SHADOW | at.GUARD), verdict)
+    flags[...] = xp.where(held, flags & at.LASTING_FLAGS, verdict | (flags & at.STALE))
+    _renew_stale(state, geometry, tuning)
     free = flags & at.GUARD == 0
     flags |= _bits(free & (mode == at.CHANGE), at.ABSORB) | _bits(
         free & (mode == at.RAMP), at.FOLLOW
@@ -54,6 +57,19 @@ def clean(state: State, geometry: Geometry, tuning: Tuning) -> Array:
 
 def _bits(cells: Array, value: int) -> Array:
     return cells.astype("uint8") * value
+
+
+def _renew_stale(state: State, geometry: Geometry, tuning: Tuning) -> None:
+    """Absorb what an object uncovers after a scene change: stale cells that changed, then settled."""
+    flags, age, still = map(geometry.crop_cells, (state.flags, state.age, state.still))
+    calm = state.scene[:, at.CALM, None, None]
+    changed = state.scene[:, at.MODE, None, None] == at.CHANGE
+    flags |= _bits(changed & (flags & at.OBJECT > 0) & (age < tuning.stale_age), at.STALE)
+    flags &= ~_bits(calm >= tuning.settling, at.STALE)
+    settled = (
+        (still == tuning.stale_frames) & (calm > tuning.stale_frames + 1) & bool(tuning.learning)
+    )
+    flags |= _bits((flags & at.STALE > 0) & settled, at.ABSORB)
 
 
 def _learn_levels(

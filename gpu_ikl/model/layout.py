@@ -37,6 +37,8 @@ SHADOW = 4
 GUARD = 8  # in or beside an object or shadow: not learned
 ABSORB = 16  # the next frame becomes the background
 FOLLOW = 32  # the background moves part of the way to the next frame
+STALE = 64  # hidden by a moving object when the scene changed, so still showing the old one
+LASTING_FLAGS = OBJECT | INTERIOR | SHADOW | GUARD | STALE
 
 MAX_AGE = 2**30
 
@@ -44,21 +46,23 @@ MAX_AGE = 2**30
 CANDIDATE, SEED, DIM, FOUND, GHOST, SHADE, ALARM, SOLID = (1 << bit for bit in range(8))
 
 # Columns of `State.scene`.
-STRETCH, OFFSET, NOISE, FLOOR, GAIN, TREND, DRIFT = range(7)
-MODE, PENDING, CALM, MATURITY, CHANGES, SCENE_FIELDS = range(7, 13)
+STRETCH, OFFSET, NOISE, FLOOR, GAIN, LIFT, TREND, DRIFT = range(8)
+MODE, PENDING, CALM, MATURITY, CHANGES, SCENE_FIELDS = range(8, 14)
 
 # Values of the MODE column.
 STEADY, RAMP, DOUBT, CHANGE = range(4)
 
 # Columns of a region's tally. Each is a sum over its cells; the sign or size decides.
-SEEDS, MASS, SOFTNESS, GHOSTLINESS, LASTING, STRANDED, TALLIES = range(7)
-MAX_VOTE = 127
+SEEDS, MASS, SOFTNESS, GHOSTLINESS, LASTING, STRANDED, PATTERN, TALLIES = range(8)
+VOTE_UNIT = 16  # for votes that are fractions
+MAX_VOTE = 500
 
 # Windows, in cells.
 TILE = 4
 SHIFT_RADIUS = 12
 SHADOW_RADIUS = 3
 PEAK_RADIUS = 2
+GHOST_CLEARANCE = 6
 
 
 class Geometry(NamedTuple):

@@ -41,7 +41,8 @@ def judge(
 
     level = state.level[where] * tuning.level_weight
     age, calm = state.age[where], state.scene[where[0], at.CALM]
-    softness, ghostliness = _outline_votes(geometry.crop_cells(state.features), candidate, tuning)
+    features = geometry.crop_cells(state.features)
+    softness, ghostliness = _outline_votes(features, candidate, tuning)
     found = tally(seed[where].astype("float32")) > 0
     # The more a background moves, the larger an object has to be.
     found &= tally(excess[where] / (level * level + tuning.mass_slack)) >= tuning.min_mass
@@ -50,13 +51,37 @@ def judge(
     lasting = tally(xp.where(age >= tuning.ghost_age, 1, -tuning.young_votes)) > 0
     # What appeared with a scene change and has not moved since is part of the new scene.
     stranded = (age < calm + tuning.stranded_before) & (age > calm - tuning.stranded_after)
-    stranded &= (calm < tuning.settling) & (state.still[where] >= tuning.still_frames)
-    ghost = (lasting & (tally(ghostliness) > 0)) | (
-        tally(xp.where(stranded, 1, -tuning.moving_votes)) > 0
+    still = state.still[where] >= tuning.still_frames
+    stranded &= (calm < tuning.settling) & still
+    ghost = tally(ghostliness - tuning.ghost_area) > 0
+    ghost |= (
+        tally(_pattern_votes(features, candidate, still, tuning) * (excess[where] > tuning.low)) > 0
     )
+    ghost = (ghost & lasting) | (tally(xp.where(stranded, 1, -tuning.moving_votes)) > 0)
     ghost &= found & bool(tuning.learning)
     objects[where], ghosts[where] = found & ~ghost, ghost
     return objects, ghosts
+
+
+def _pattern_votes(features: Array, candidate: Array, still: Array, tuning: Tuning) -> Array:
+    """For each candidate cell: is this the background's own pattern, at rest in another light?"""
+    xp = namespace(features)
+    stream, y, x = xp.nonzero(candidate)
+    rows, columns = candidate.shape[1:]
+
+    def luma(y: Array, x: Array) -> Array:
+        return features[stream, at.SEEN :: 3, y, x].T.astype("float32") * (1 / at.LEVEL_UNIT)
+
+    seen, expected = luma(y, x)
+    ratio = seen / xp.maximum(expected, 1)
+    votes = xp.zeros(len(y), "float32")
+    for other in ((xp.minimum(y + 1, rows - 1), x), (y, xp.minimum(x + 1, columns - 1))):
+        seen_other, expected_other = luma(*other)
+        found, relit = seen_other - seen, ratio * (expected_other - expected)
+        edge = xp.maximum(xp.maximum(abs(found), abs(relit)), tuning.pattern_edge)
+        likeness = found * relit / (edge * edge) * still
+        votes += (edge > tuning.pattern_edge) * (likeness - tuning.pattern_likeness) * at.VOTE_UNIT
+    return votes
 
 
 def _outline_votes(features: Array, candidate: Array, tuning: Tuning) -> tuple[Array, Array]:
@@ -91,5 +116,9 @@ def _outline_votes(features: Array, candidate: Array, tuning: Tuning) -> tuple[A
         beyond = xp.sign(residual[:, 0]) * (seen_next[:, 0] - expected_next[:, 0])
         softness[edge] += beyond - tuning.softness * abs(residual).sum(1)
         in_model, in_frame = abs(expected - expected_far).sum(1), abs(seen - seen_far).sum(1)
-        ghostliness[edge] += tuning.ghost_ratio * in_model - in_frame
+        # Around a hole, where an object happens to match the background, it looks like a ghost.
+        gone = xp.maximum(tuning.ghost_ratio * in_model - in_frame, 0)
+        for distance in range(2, at.GHOST_CLEARANCE + 1, 2):
+            gone *= ~candidate[along(edge, distance * down, distance * right)]
+        ghostliness[edge] += gone - tuning.ghost_veto * xp.maximum(in_frame - in_model, 0)
     return softness, ghostliness

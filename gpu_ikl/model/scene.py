@@ -15,6 +15,7 @@ class Survey(NamedTuple):
     relit: Array  # of textured tiles: the same pattern at another brightness
     lost: Array  # of textured tiles: disturbed
     broken: Array  # of all tiles, weighted by texture: disturbed
+    fill: Array  # of the broken tiles' cells: disturbed
     covered: Array  # guarded in the last frame
     jump: Array  # brightness of the unguarded part, over the expected
 
@@ -31,7 +32,7 @@ def assess(state: State, geometry: Geometry, tuning: Tuning, excess: Array) -> N
     xp = namespace(excess)
     scene = state.scene
     if not tuning.learning:
-        scene[:, at.GAIN], scene[:, at.MODE] = 1, at.STEADY
+        scene[:, at.GAIN], scene[:, at.LIFT], scene[:, at.MODE] = 1, 0, at.STEADY
         return
     features = geometry.crop_cells(state.features)
     seen, expected = (
@@ -41,26 +42,31 @@ def assess(state: State, geometry: Geometry, tuning: Tuning, excess: Array) -> N
     guarded = geometry.crop_cells(state.flags) & at.GUARD > 0
     view = _survey(seen, expected, excess > tuning.low, guarded, scene[:, at.FLOOR], tuning)
     broken = view.broken > tuning.broken_share
-    moved = broken & (view.lost > tuning.lost_share)
-    if broken.any():
-        moved |= broken & _is_shifted(seen, expected, tuning)
+    lost = broken & (view.lost > tuning.lost_share)
+    shifted = broken & _is_shifted(seen, expected, tuning) if broken.any() else broken
+    scattered = (view.broken > tuning.scattered_share) & (view.fill < tuning.scattered_fill)
+    moved = lost | shifted | scattered
 
     # What was mostly foreground already may be one huge object, so it gets longer to leave.
     covered = view.covered > tuning.covered_share
+    doubt = (lost | shifted) & ~covered
     pending = (scene[:, at.PENDING] + 1) * moved
-    patience = xp.where(covered, tuning.covered_patience, tuning.patience)
-    change = (pending >= patience) | (view.relit > tuning.relit_share)
+    patience = xp.where(shifted, tuning.shift_patience, tuning.lost_patience)
+    change = pending >= xp.where(doubt, patience, tuning.long_patience)
+    change |= view.relit > tuning.relit_share
 
-    step = _gain_step(state.balance, tuning) * ~(change | moved)
+    brightness = state.balance[..., 2].mean(1)
+    gain, lift = (part * ~(change | doubt) for part in _lighting_step(state.balance, tuning))
+    step = gain + lift / (abs(brightness) + 1)
     trend = (tuning.trend_memory * scene[:, at.TREND] + step) * ~change
     drift = (tuning.drift_memory * scene[:, at.DRIFT] + step) * ~change
     ramp = abs(trend) > tuning.ramp_trend
     event = change | (ramp & (abs(drift) > tuning.ramp_drift))
-    brightness = state.balance[..., 2].mean(1)
 
-    mode = xp.where(moved & ~covered, at.DOUBT, xp.where(ramp, at.RAMP, at.STEADY))
+    mode = xp.where(doubt, at.DOUBT, xp.where(ramp, at.RAMP, at.STEADY))
     scene[:, at.MODE] = xp.where(change, at.CHANGE, mode)
-    scene[:, at.GAIN] = xp.where(change, view.jump, 1 + step)
+    scene[:, at.GAIN] = xp.where(change, view.jump, 1 + gain.clip(-0.5, 1))
+    scene[:, at.LIFT] = lift
     scene[:, at.TREND], scene[:, at.DRIFT], scene[:, at.PENDING] = trend, drift, pending * ~change
     scene[:, at.CHANGES] += event & (scene[:, at.CALM] > tuning.settling)
     scene[:, at.CALM] = (scene[:, at.CALM] + 1) * ~event
@@ -71,14 +77,22 @@ def assess(state: State, geometry: Geometry, tuning: Tuning, excess: Array) -> N
     state.flags[...] *= ~(change & covered)[:, None, None]
 
 
-def _gain_step(balance: Array, tuning: Tuning) -> Array:
-    """The relative change of brightness that the visible blocks agree on, of shape S."""
+def _lighting_step(balance: Array, tuning: Tuning) -> tuple[Array, Array]:
+    """Fit error = step × brightness + lift to the visible blocks, robustly. Both have shape S."""
     xp = namespace(balance)
-    share, error, brightness = balance[..., 0], balance[..., 1], balance[..., 2]
-    change = error / (xp.maximum(share, 1 / at.QUADS) * (abs(brightness) + tuning.dark))
+    share, brightness = balance[..., 0], balance[..., 2]
+    scale = abs(brightness) + tuning.dark
+    change = balance[..., 1] / (xp.maximum(share, 1 / at.QUADS) * scale)
     change = change.clip(-tuning.gain_limit, tuning.gain_limit)
-    weight = share**4 / (1 + (change / tuning.gain_scale) ** 2)
-    return (weight * change).mean(1) / (weight.mean(1) + tuning.gain_prior)
+    weight = share**4 / (1 + (change / tuning.gain_scale) ** 2) ** 2
+    error = change * scale
+    terms = (1, brightness, brightness * brightness, error, error * brightness)
+    one, level, level2, offset, slope = ((weight * term).mean(1) for term in terms)
+    level2 += tuning.gain_prior * brightness.mean(1) ** 2 + 1
+    one = one * (1 + tuning.lift_ridge) + tuning.gain_prior
+    lift = (level2 * offset - level * slope) / (one * level2 - level * level)
+    lift *= abs(lift) > tuning.min_lift  # a lift rewrites the mean, so it waits until it matters
+    return (slope - level * lift) / level2, lift
 
 
 def _survey(
@@ -108,10 +122,13 @@ def _survey(
     seen_free, expected_free = (share(abs(level), free, 1e-3) + 1 for level in (seen_mean, mean))
     return Survey(
         relit=share(
-            alike & (hit > tuning.relit_cells), textured, tuning.relit_prior * hit[0].size + 1
+            alike & (abs(seen_mean - mean) > tuning.relit_change * (abs(mean) + tuning.dark)),
+            textured,
+            tuning.relit_prior * hit[0].size + 1,
         ),
         lost=share(broken, witnesses, 1e-6),
         broken=share(broken, texture.clip(tuning.flat_weight, 1), 1e-6),
+        fill=share(hit, broken, 1e-6),
         covered=share(cover, xp.ones_like(cover), 1e-6),
         jump=seen_free / expected_free,
     )

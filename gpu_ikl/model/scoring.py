@@ -16,6 +16,7 @@ def score(state: State, geometry: Geometry, tuning: Tuning, slot: int) -> None:
     scene = state.scene[:, None]
     gain = state.gains[:, :, slot - 1] * scene[..., at.GAIN]
     state.gains[:, :, slot] = gain
+    state.mean[..., :LUMA] += (scene[..., at.LIFT] / gain)[..., None]
     restart = scene[..., at.MODE] == at.CHANGE
     state.count[...] = xp.where(restart, xp.minimum(state.count, tuning.restart_count), state.count)
 
@@ -36,12 +37,12 @@ def score(state: State, geometry: Geometry, tuning: Tuning, slot: int) -> None:
     visible = (flags & (at.GUARD | at.ABSORB) == 0).astype("float32")
     brightness = planes(base)[:, :, :4].sum(2) * 0.25
     state.balance[..., 0] = visible.mean(-1)
-    state.balance[..., 1] = (planes(residual)[:, :, :4].sum(2) * visible).mean(-1) * 0.25
     state.balance[..., 2] = brightness.mean(-1)
 
     correction = _correct(state, tuning, basis, forecast, error, residual[..., :LUMA], visible)
     state.coefficients[:, :, slot] = forecast + correction
     residual[..., :LUMA] -= combine(basis, correction)
+    state.balance[..., 1] = (planes(residual)[:, :, :4].sum(2) * visible).mean(-1) * 0.25
 
     if (flags & (at.ABSORB | at.FOLLOW)).any():
         rate = xp.where(flags & at.ABSORB, 1, (flags & at.FOLLOW > 0) * tuning.follow_rate)
@@ -100,7 +101,8 @@ def _measure(
     relative = brightness * (tuning.relative_floor * tuning.floor_scale)
     variance = state.variance * tuning.variance_weight
     luma_weight = 1 / (variance[:, :, 0] + floor * floor + relative * relative)
-    chroma_weight = tuning.chroma_weight / (variance[:, :, 1] + (floor * tuning.chroma_floor) ** 2)
+    chroma_floor = (floor * tuning.chroma_floor) ** 2 + (relative * tuning.chroma_relative) ** 2
+    chroma_weight = tuning.chroma_weight / (variance[:, :, 1] + chroma_floor)
     squares = residual * residual
     chroma = (squares[:, :, 4] + squares[:, :, 5]) * chroma_weight
     energy = squares[:, :, :4] * luma_weight[:, :, None] + chroma[:, :, None]

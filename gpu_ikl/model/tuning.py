@@ -24,7 +24,7 @@ class Tuning(NamedTuple):
     damping: float = 0.995  # largest pole, so that a hidden block's forecast dies away
     spread_limit: float = 3  # bound on a coefficient, in its standard deviations
     correction_limit: float = 3  # bound on its correction, in prediction errors
-    clear_residual: float = 1.5  # a guarded block this close to its usual residual is clear
+    clear_residual: float = 1.1  # a guarded block this close to its usual residual is clear
 
     # Score.
     white: float = 255
@@ -35,6 +35,7 @@ class Tuning(NamedTuple):
     max_floor: float = 8
     relative_floor: float = 0.08  # × the quad's mean
     chroma_floor: float = 0.8  # × the luma floor
+    chroma_relative: float = 0.3  # × the relative floor
     variance_weight: float = 1
     chroma_weight: float = 1
     variance_rate: float = 0.08  # per update
@@ -55,6 +56,7 @@ class Tuning(NamedTuple):
     low: float = 3
     high: float = 5
     persistence: float = 2  # head start of last frame's interior
+    persistence_level: float = 2  # × the cell's level is taken off that, so trees get none
     speck_weight: float = 0  # of a single cell's excess, against the 3×3 mean
     min_mass: float = 150
     mass_slack: float = 0.25
@@ -64,9 +66,13 @@ class Tuning(NamedTuple):
 
     # Ghosts and stopped objects.
     ghost_ratio: float = 0.72
+    ghost_veto: float = 3  # weight of a new edge in the frame, against an edge that went
+    ghost_area: float = 1  # cost of each cell: a ghost's outline must pay for its size
     ghost_age: float = 16
     young_votes: float = 4  # a young cell outvotes this many lasting ones
     moving_votes: float = 2  # and a moving cell this many stranded ones
+    pattern_edge: float = 4  # a weaker step between cells says nothing about the pattern
+    pattern_likeness: float = 0.25  # 1 for the same pattern, 0 for an unrelated one
     hold: float = 1800
 
     # Shadows.
@@ -80,10 +86,12 @@ class Tuning(NamedTuple):
     shadow_votes: float = 3
 
     # Lighting and scene changes.
-    dark: float = 16  # added to both sides of a ratio of brightness
-    gain_scale: float = 0.02  # blocks further off than this count less
+    dark: float = 48  # added to a block's brightness, to judge its error by
+    gain_scale: float = 0.03  # blocks further off than this count less
     gain_limit: float = 0.1  # per frame
-    gain_prior: float = 0.03
+    gain_prior: float = 0.02
+    lift_ridge: float = 0.01  # where blocks are equally bright, a change is taken as gain
+    min_lift: float = 0.5
     trend_memory: float = 0.8
     drift_memory: float = 0.97
     ramp_trend: float = 0.05
@@ -91,20 +99,25 @@ class Tuning(NamedTuple):
     follow_rate: float = 0.3
     flat_weight: float = 0.15  # of a tile with no texture
     flat_witness: float = 0.002  # flat tiles decide only where hardly any has texture
-    broken_cells: float = 0.15
-    relit_cells: float = 0.5
+    broken_cells: float = 0.05
+    relit_change: float = 0.1
     relit_correlation: float = 0.85
     relit_share: float = 0.3
     relit_prior: float = 0.1  # a view with little texture needs more of it relit
     broken_share: float = 0.45
-    lost_share: float = 0.93
-    shift_gain: float = 0.55  # error left by the best shift of a knocked camera
-    patience: float = 5
+    lost_share: float = 0.92
+    scattered_share: float = 0.75  # broken tiles ...
+    scattered_fill: float = 0.7  # ... with this few disturbed cells are no solid object
+    shift_gain: float = 0.7  # error left by the best shift of a knocked camera
+    lost_patience: float = 2
+    shift_patience: float = 5  # a jolted camera may swing back
     covered_share: float = 0.5
-    covered_patience: float = 45
+    long_patience: float = 45
     settling: float = 60  # after a change, which a second one then continues
     stranded_before: float = 24
-    stranded_after: float = 8
+    stranded_after: float = 30
+    stale_age: float = 50  # what stood longer than this before a change is taken to stay
+    stale_frames: float = 3
     overflow: float = 1000  # mean brightness at which deep input is scaled down
 
 

@@ -12,7 +12,6 @@ from gpu_ikl.model.state import State
 from gpu_ikl.model.tuning import Tuning
 
 f32, u8 = np.float32, np.uint8
-KEPT = at.OBJECT | at.INTERIOR | at.SHADOW | at.GUARD
 MOVING = at.ABSORB | at.FOLLOW
 
 
@@ -23,12 +22,12 @@ def clean_stream(
     """Draw into `mask`, H×W of zeros."""
     _gather(state, tuning, work, stream)
     assess(state, tuning, work, stream)
-    _mark_candidates(state.flags[stream], tuning, work)
+    _mark_candidates(state.flags[stream], state.level[stream], tuning, work)
     judge(state, tuning, work, stream)
     mode = state.scene[stream, at.MODE]
     if mode < at.DOUBT:
         _set_flags(state.flags[stream], state.age[stream], tuning, work)
-    _advance(state, work, stream, mode)
+    _advance(state, tuning, work, stream, mode)
     _learn_levels(state, tuning, work, stream, mode >= at.DOUBT)
     _render(state, tuning, work, stream, mode >= at.DOUBT, mask)
 
@@ -75,15 +74,18 @@ def _gather(state: State, tuning: Tuning, work: Workspace, stream: int) -> None:
 
 
 @helper
-def _mark_candidates(flags: np.ndarray, tuning: Tuning, work: Workspace) -> None:
+def _mark_candidates(
+    flags: np.ndarray, levels: np.ndarray, tuning: Tuning, work: Workspace
+) -> None:
     for y in range(work.rows):
         up, mid, low = work.excess[y], work.excess[y + 1], work.excess[y + 2]
-        marks, before = work.marks[y + 1], flags[y]
+        marks, before, level = work.marks[y + 1], flags[y], levels[y]
         for x in range(work.columns):
             near = (up[x] + mid[x] + low[x]) + (up[x + 1] + mid[x + 1] + low[x + 1])
             near = (near + (up[x + 2] + mid[x + 2] + low[x + 2])) * f32(1 / 9)
             evidence = max(near, tuning.speck_weight * mid[x + 1])
-            head_start = tuning.persistence * f32(before[x] & at.INTERIOR > 0)
+            head_start = max(tuning.persistence - tuning.persistence_level * level[x], f32(0))
+            head_start *= f32(before[x] & at.INTERIOR > 0)
             marks[x + 1] = (evidence + head_start > tuning.low) * CANDIDATE | (
                 evidence > tuning.high
             ) * SEED
@@ -116,7 +118,8 @@ def _set_flags(flags: np.ndarray, ages: np.ndarray, tuning: Tuning, work: Worksp
             mark, near = marks[x + 1], anywhere[x + 1]
             due = (mark & FOUND > 0) & (f32(age[x]) == hold)
             row[x] = (
-                (mark & SOLID > 0) * at.OBJECT
+                row[x] & at.STALE
+                | (mark & SOLID > 0) * at.OBJECT
                 | (everywhere[x + 1] & SOLID > 0) * at.INTERIOR
                 | (mark & (ALARM | SOLID) == ALARM) * at.SHADOW
                 | (near & ALARM > 0) * at.GUARD
@@ -125,11 +128,12 @@ def _set_flags(flags: np.ndarray, ages: np.ndarray, tuning: Tuning, work: Worksp
 
 
 @helper
-def _advance(state: State, work: Workspace, stream: int, mode: float) -> None:
+def _advance(state: State, tuning: Tuning, work: Workspace, stream: int, mode: float) -> None:
     """Apply the scene's mode to the flags, then advance `hidden` and `age`."""
     held = mode >= at.DOUBT
-    kept = u8(KEPT if held else 255)
+    kept = u8(at.LASTING_FLAGS if held else 255)
     when_free = u8(at.ABSORB if mode == at.CHANGE else at.FOLLOW if mode == at.RAMP else 0)
+    calm = state.scene[stream, at.CALM]
     counted = u8(0 if held else FOUND)
     for y in range(work.rows):
         flags, hidden, age = state.flags[stream, y], state.hidden[stream, y], state.age[stream, y]
@@ -138,12 +142,28 @@ def _advance(state: State, work: Workspace, stream: int, mode: float) -> None:
             guarded = flags[x] & at.GUARD > 0
             flags[x] = flags[x] & kept | when_free * (not guarded)
             hidden[x] = hidden[x] << 1 | (guarded | held)
+        if calm <= tuning.settling:
+            _renew_stale(flags[: work.columns], age, state.still[stream, y], mode, calm, tuning)
         for x in range(work.columns):
             lasts = (hidden[x] > 0) & (flags[x] & at.ABSORB == 0)
             older, same = np.int32(min(age[x] + 1, at.MAX_AGE)), np.int32(age[x] * lasts)
             age[x] = older if marks[x + 1] & counted else same
         for x in range(work.columns):
             hidden[x] |= 255 * (flags[x] & MOVING > 0)
+
+
+@helper
+def _renew_stale(
+    flags: np.ndarray, age: np.ndarray, still: np.ndarray, mode: float, calm: float, tuning: Tuning
+) -> None:
+    for x in range(len(flags)):
+        if mode == at.CHANGE and flags[x] & at.OBJECT and age[x] < tuning.stale_age:
+            flags[x] |= at.STALE
+        if calm >= tuning.settling:
+            flags[x] &= ~at.STALE
+        settled = still[x] == tuning.stale_frames and calm > tuning.stale_frames + 1
+        if flags[x] & at.STALE and settled and tuning.learning:
+            flags[x] |= at.ABSORB
 
 
 @helper

@@ -62,12 +62,15 @@ def judge(state: State, tuning: Tuning, work: Workspace, stream: int) -> None:
         tally = work.tallies[_root(parents, y * pitch + x) // 2]
         level, age = state.level[stream, y, x] * tuning.level_weight, state.age[stream, y, x]
         stranded = calm - tuning.stranded_after < age < calm + tuning.stranded_before
-        stranded &= calm < tuning.settling and state.still[stream, y, x] >= tuning.still_frames
+        still = state.still[stream, y, x] >= tuning.still_frames
+        stranded &= calm < tuning.settling and still
         softness, ghostliness = _outline_votes(features, work, y, x, tuning)
         tally[at.SEEDS] += marks[y + 1, x + 1] & SEED > 0
         tally[at.MASS] += _vote(work.excess[y + 1, x + 1] / (level * level + tuning.mass_slack))
         tally[at.SOFTNESS] += _vote(softness)
-        tally[at.GHOSTLINESS] += _vote(ghostliness)
+        tally[at.GHOSTLINESS] += _vote(ghostliness - tuning.ghost_area)
+        if work.excess[y + 1, x + 1] > tuning.low:
+            tally[at.PATTERN] += _vote(_pattern_votes(features, work, y, x, still, tuning))
         tally[at.LASTING] += 1 if age >= tuning.ghost_age else -tuning.young_votes
         tally[at.STRANDED] += 1 if stranded else -tuning.moving_votes
         if marks[y + 1, x + 1] & DIM:
@@ -77,7 +80,8 @@ def judge(state: State, tuning: Tuning, work: Workspace, stream: int) -> None:
         y, x = _candidate(work, index)
         tally = work.tallies[_root(parents, y * pitch + x) // 2]
         if tally[at.SEEDS] and tally[at.MASS] >= tuning.min_mass and tally[at.SOFTNESS] <= 0:
-            ghost = (tally[at.LASTING] > 0 and tally[at.GHOSTLINESS] > 0) or tally[at.STRANDED] > 0
+            ghost = tally[at.GHOSTLINESS] > 0 or tally[at.PATTERN] > 0
+            ghost = (ghost and tally[at.LASTING] > 0) or tally[at.STRANDED] > 0
             marks[y + 1, x + 1] |= GHOST if ghost and tuning.learning else FOUND
             if marks[y + 1, x + 1] & DIM and _nearby_votes(work, y, x) > tuning.shadow_votes:
                 marks[y + 1, x + 1] |= SHADE
@@ -88,6 +92,23 @@ def judge(state: State, tuning: Tuning, work: Workspace, stream: int) -> None:
 @inline
 def _along(work: Workspace, y: int, x: int, down: int, right: int) -> tuple[int, int]:
     return min(max(y + down, 0), work.rows - 1), min(max(x + right, 0), work.columns - 1)
+
+
+@inline
+def _pattern_votes(
+    features: np.ndarray, work: Workspace, y: int, x: int, still: bool, tuning: Tuning
+) -> float:
+    ratio = features[SEEN, y, x] / max(features[EXPECTED, y, x], at.LEVEL_UNIT)
+    votes = 0.0
+    for other_y, other_x in (_along(work, y, x, 1, 0), _along(work, y, x, 0, 1)):
+        found = (features[SEEN, other_y, other_x] - features[SEEN, y, x]) * LEVEL
+        relit = ratio * (features[EXPECTED, other_y, other_x] - features[EXPECTED, y, x]) * LEVEL
+        edge = max(abs(found), abs(relit))
+        if edge > tuning.pattern_edge:
+            votes += (
+                found * relit / (edge * edge) * still - tuning.pattern_likeness
+            ) * at.VOTE_UNIT
+    return votes
 
 
 @inline
@@ -103,6 +124,7 @@ def _outline_votes(
         if not work.marks[in_y + 1, in_x + 1] & CANDIDATE:
             in_y, in_x = y, x
         far_y, far_x = _along(work, y, x, 2 * down, 2 * right)
+        in_model = in_frame = 0
         for plane in range(3):
             seen, expected = (
                 features[SEEN + plane, in_y, in_x],
@@ -112,10 +134,13 @@ def _outline_votes(
                 beyond = features[SEEN, next_y, next_x] - features[EXPECTED, next_y, next_x]
                 softness += np.sign(seen - expected) * beyond
             softness -= tuning.softness * abs(seen - expected)
-            ghostliness += tuning.ghost_ratio * abs(
-                expected - features[EXPECTED + plane, far_y, far_x]
-            )
-            ghostliness -= abs(seen - features[SEEN + plane, far_y, far_x])
+            in_model += abs(expected - features[EXPECTED + plane, far_y, far_x])
+            in_frame += abs(seen - features[SEEN + plane, far_y, far_x])
+        gone = max(tuning.ghost_ratio * in_model - in_frame, 0)
+        for distance in range(2, at.GHOST_CLEARANCE + 1, 2):
+            far_y, far_x = _along(work, y, x, distance * down, distance * right)
+            gone *= work.marks[far_y + 1, far_x + 1] & CANDIDATE == 0
+        ghostliness += gone - tuning.ghost_veto * max(in_frame - in_model, 0)
     return softness * LEVEL, ghostliness * LEVEL
 
 

@@ -29,25 +29,31 @@ load_tiles = strided_loader(TILE)
 def assess(state: State, tuning: Tuning, work: Workspace, stream: int) -> None:
     scene = state.scene[stream]
     if not tuning.learning:
-        scene[at.GAIN], scene[at.MODE] = 1, at.STEADY
+        scene[at.GAIN], scene[at.LIFT], scene[at.MODE] = 1, 0, at.STEADY
         return
-    relit, lost, broken, covered_share, jump = _survey(work, scene[at.FLOOR], tuning)
-    moved = broken > tuning.broken_share and (lost > tuning.lost_share or _is_shifted(work, tuning))
+    relit, lost_share, broken, fill, covered_share, jump = _survey(work, scene[at.FLOOR], tuning)
+    lost = broken > tuning.broken_share and lost_share > tuning.lost_share
+    shifted = broken > tuning.broken_share and _is_shifted(work, tuning)
+    scattered = broken > tuning.scattered_share and fill < tuning.scattered_fill
     covered = covered_share > tuning.covered_share
-    pending = scene[at.PENDING] + 1 if moved else 0
-    patience = tuning.covered_patience if covered else tuning.patience
-    change = pending >= patience or relit > tuning.relit_share
+    doubt = (lost or shifted) and not covered
+    pending = scene[at.PENDING] + 1 if lost or shifted or scattered else 0
+    patience = tuning.shift_patience if shifted else tuning.lost_patience
+    change = pending >= (patience if doubt else tuning.long_patience) or relit > tuning.relit_share
 
-    step, brightness = _gain_step(state.balance[stream], tuning)
-    step = 0 if change or moved else step
+    gain, lift, brightness = _lighting_step(state.balance[stream], tuning)
+    if change or doubt:
+        gain = lift = 0
+    step = gain + lift / (abs(brightness) + 1)
     trend = 0 if change else tuning.trend_memory * scene[at.TREND] + step
     drift = 0 if change else tuning.drift_memory * scene[at.DRIFT] + step
     ramp = abs(trend) > tuning.ramp_trend
     event = change or (ramp and abs(drift) > tuning.ramp_drift)
 
-    mode = at.DOUBT if moved and not covered else at.RAMP if ramp else at.STEADY
+    mode = at.DOUBT if doubt else at.RAMP if ramp else at.STEADY
     scene[at.MODE] = at.CHANGE if change else mode
-    scene[at.GAIN] = jump if change else 1 + step
+    scene[at.GAIN] = jump if change else 1 + min(max(gain, -0.5), 1)
+    scene[at.LIFT] = lift
     scene[at.TREND], scene[at.DRIFT], scene[at.PENDING] = trend, drift, 0 if change else pending
     scene[at.CHANGES] += event and scene[at.CALM] > tuning.settling
     scene[at.CALM] = 0 if event else scene[at.CALM] + 1
@@ -62,16 +68,30 @@ def assess(state: State, tuning: Tuning, work: Workspace, stream: int) -> None:
 
 
 @inline
-def _gain_step(balance: np.ndarray, tuning: Tuning) -> tuple[float, float]:
-    """The agreed change of brightness, and the mean brightness."""
-    changes = weights = levels = 0.0
+def _lighting_step(balance: np.ndarray, tuning: Tuning) -> tuple[float, float, float]:
+    """The step of the gain, the lift, and the mean brightness."""
+    one = level = level2 = offset = slope = mean = 0.0
     for block in range(len(balance)):
-        share, error, brightness = balance[block, 0], balance[block, 1], balance[block, 2]
-        change = error / (max(share, 1 / at.QUADS) * (abs(brightness) + tuning.dark))
+        share, brightness = balance[block, 0], balance[block, 2]
+        scale = abs(brightness) + tuning.dark
+        change = balance[block, 1] / (max(share, 1 / at.QUADS) * scale)
         change = min(max(change, -tuning.gain_limit), tuning.gain_limit)
-        weight = share**4 / (1 + (change / tuning.gain_scale) ** 2)
-        changes, weights, levels = changes + weight * change, weights + weight, levels + brightness
-    return changes / (weights + tuning.gain_prior * len(balance)), levels / len(balance)
+        weight = share**4 / ((1 + (change / tuning.gain_scale) ** 2) ** 2 * len(balance))
+        one, level, level2 = (
+            one + weight,
+            level + weight * brightness,
+            level2 + weight * brightness**2,
+        )
+        offset, slope = (
+            offset + weight * change * scale,
+            slope + weight * change * scale * brightness,
+        )
+        mean += brightness / len(balance)
+    level2 += tuning.gain_prior * mean * mean + 1
+    one = one * (1 + tuning.lift_ridge) + tuning.gain_prior
+    lift = (level2 * offset - level * slope) / (one * level2 - level * level)
+    lift *= abs(lift) > tuning.min_lift
+    return (slope - level * lift) / level2, lift, mean
 
 
 @inline
@@ -103,7 +123,7 @@ def _tile_means(work: Workspace, top: int, left: int, low: float) -> tuple[Vecto
 def _survey(work: Workspace, floor: float, tuning: Tuning) -> tuple[float, ...]:
     rows, columns = work.rows // TILE, work.columns // TILE
     relit = textures = lost = witnesses = damaged = weights = covered = splat(0)
-    seen_free = expected_free = free_tiles = splat(0)
+    seen_free = expected_free = free_tiles = hits = broken_tiles = splat(0)
     for row in range(rows):
         for column in range(0, columns, LANES):
             real = first_lanes(columns - column)
@@ -119,10 +139,15 @@ def _survey(work: Workspace, floor: float, tuning: Tuning) -> tuple[float, ...]:
             witness = maximum(textured, tuning.flat_witness * real)
             weight = minimum(maximum(texture, tuning.flat_weight), 1) * real
             free = real * (1 - above(cover, 0))
-            relit += alike * above(hit, tuning.relit_cells) * textured
+            relit += (
+                alike
+                * above(absolute(seen - mean), tuning.relit_change * (absolute(mean) + tuning.dark))
+                * textured
+            )
             textures, covered = textures + textured, covered + cover * real
             lost, witnesses = lost + broken * witness, witnesses + witness
             damaged, weights = damaged + broken * weight, weights + weight
+            hits, broken_tiles = hits + hit * broken * real, broken_tiles + broken * real
             seen_free += absolute(seen) * free
             expected_free, free_tiles = expected_free + absolute(mean) * free, free_tiles + free
     tiles, free_count = rows * columns, total(free_tiles) + 1e-3
@@ -130,6 +155,7 @@ def _survey(work: Workspace, floor: float, tuning: Tuning) -> tuple[float, ...]:
         total(relit) / (total(textures) + tuning.relit_prior * tiles + 1.0),
         total(lost) / (total(witnesses) + 1e-6),
         total(damaged) / (total(weights) + 1e-6),
+        total(hits) / (total(broken_tiles) + 1e-6),
         total(covered) / (tiles + 1e-6),
         (total(seen_free) + free_count) / (total(expected_free) + free_count),
     )

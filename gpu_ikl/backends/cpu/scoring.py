@@ -87,6 +87,8 @@ def score_block(
     basis, spread = state.basis[stream, block], state.spread[stream, block]
     history, moments = state.history[stream, block], state.moments[stream, block]
     active = active_components(spread)
+    for sample in range(0, LUMA if scene[at.LIFT] else 0, LANES):
+        store(mean, sample, load(mean, sample) + scene[at.LIFT] / gain)
 
     forecast = scratch(MAX_RANK)
     error = scratch(MAX_RANK)
@@ -115,16 +117,17 @@ def score_block(
         prefetch(mean, sample + SAMPLES)
         expected = minimum(load(residual, sample), tuning.white)
         store(residual, sample, load(seen, sample) * (1 / LEVEL_UNIT) - expected)
-    shares, errors, levels = splat(0), splat(0), splat(0)
+    shares = errors = levels = splat(0)
     for quad in range(0, QUADS, LANES):
         shares += load(visible, quad)
-        errors += _quad_sum(residual, quad) * load(visible, quad)
         levels += load(brightness, quad)
     state.balance[stream, block, 0] = total(shares) / QUADS
-    state.balance[stream, block, 1] = total(errors) / LUMA
     state.balance[stream, block, 2] = total(levels) / QUADS
 
     _correct(state, tuning, stream, block, slot, forecast, error, residual, visible)
+    for quad in range(0, QUADS, LANES):
+        errors += _quad_sum(residual, quad) * load(visible, quad)
+    state.balance[stream, block, 1] = total(errors) / LUMA
     if present & (at.ABSORB | at.FOLLOW):
         _absorb(mean, residual, flags, gain, tuning)
     _measure(state, tuning, cell, stream, block, seen, residual, brightness)
@@ -235,6 +238,7 @@ def _measure(
             relative = load(brightness, quad) * (tuning.relative_floor * tuning.floor_scale)
             luma_noise = load(variance, (0, quad)) * tuning.variance_weight + floor * floor
             chroma_noise = load(variance, (1, quad)) * tuning.variance_weight
+            chroma_noise += relative * relative * tuning.chroma_relative**2
             luma_weight = 1 / (luma_noise + relative * relative)
             cb, cr = load(residual, LUMA + quad), load(residual, LUMA + QUADS + quad)
             chroma_weight = tuning.chroma_weight / (
