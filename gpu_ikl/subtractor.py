@@ -206,7 +206,7 @@ class BackgroundSubtractor:
                 self._start(warmup)
             else:
                 self._warmup, self._format = warmup, frames.format_of(frame)
-            return self._engine_class.xp.zeros(frame.pixels.shape[:3], np.uint8)
+            return self._engine_class.array_module().zeros(frame.pixels.shape[:3], np.uint8)
         if self._settings.preset == "paper":
             engine.step(frame, slot)
             mask = paper.clean(engine.state, engine.geometry)
@@ -218,7 +218,7 @@ class BackgroundSubtractor:
 
     def _start(self, warmup: list[Frame], replay: bool = False) -> None:
         frame_format = frames.format_of(warmup[0])
-        xp = self._engine_class.xp
+        xp = self._engine_class.array_module()
         state = allocate(xp, geometry_of(self._settings, frame_format), self._settings.rank)
         for stream, scene in enumerate(state.scene):
             scene[layout.STRETCH], scene[layout.OFFSET] = start.estimate_scale(warmup, stream)

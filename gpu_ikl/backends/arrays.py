@@ -22,16 +22,18 @@ class ArrayEngine:
     `slot` is the frame's place in the ring of recent frames.
     """
 
-    xp: Any = np
-
     def __init__(self, state: State, geometry: Geometry, tuning: Tuning) -> None:
         self.state, self.geometry = state, geometry
         self.retune(tuning)
 
-    @classmethod
-    def adopt(cls, array: Array) -> Array:
-        """`array` where this back end computes, copied only if it is elsewhere."""
-        return to_host(array) if cls.xp is np else cls.xp.asarray(array)
+    @staticmethod
+    def array_module() -> Any:
+        return np
+
+    @staticmethod
+    def adopt(array: Array) -> Array:
+        """`array` where this back end computes, copied only if it has to be."""
+        return to_host(array)
 
     def retune(self, tuning: Tuning) -> None:
         self.tuning = tuning

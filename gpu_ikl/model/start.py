@@ -13,7 +13,7 @@ from gpu_ikl.model.state import State
 from gpu_ikl.model.tuning import Tuning
 
 WARMUP_FRAMES = 32
-OUTLIER_DEVIATIONS = 3  # median absolute deviations ...
+OUTLIER_DEVIATIONS = 4  # median absolute deviations ...
 OUTLIER_LEVELS = 8  # ... plus this many grey levels
 RECURRING = 8  # entries and exits: what comes and goes this often is flicker, not an object
 OUT_OF_SAMPLE = 1.5  # new frames fit the basis less well than the ones it was made from

@@ -34,12 +34,12 @@ class Tuning(NamedTuple):
     min_floor: float = 2
     max_floor: float = 8
     relative_floor: float = 0.08  # × the quad's mean
-    chroma_floor: float = 0.8  # × the luma floor
+    chroma_floor: float = 0.6  # × the luma floor
     chroma_relative: float = 0.3  # × the relative floor
     variance_weight: float = 1
     chroma_weight: float = 1
     variance_rate: float = 0.08  # per update
-    variance_clip: float = 4
+    variance_clip: float = 3
     luma_slack: float = 16  # lets a variance near 0 grow despite the clip
     chroma_slack: float = 4
     max_energy: float = 12
@@ -47,22 +47,22 @@ class Tuning(NamedTuple):
     # Each cell's background level.
     level_rate: float = 0.015
     level_quantile: float = 0.6
-    level_weight: float = 2.8
+    level_weight: float = 3.4
     still_change: float = 3
-    still_frames: float = 8
-    still_boost: float = 4  # a still cell is no tree, so its level falls this much faster
+    still_frames: float = 16
+    still_boost: float = 3  # a still cell is no tree, so its level falls this much faster
 
     # Objects.
-    low: float = 3
+    low: float = 2.6
     high: float = 5
     persistence: float = 2  # head start of last frame's interior
-    persistence_level: float = 2  # × the cell's level is taken off that, so trees get none
+    persistence_level: float = 5  # × the cell's level is taken off that, so trees get none
     speck_weight: float = 0  # of a single cell's excess, against the 3×3 mean
-    min_mass: float = 150
-    mass_slack: float = 0.25
-    softness: float = 0.45  # a residual that keeps this share past an outline is light
-    outline_share: float = 0.35  # of the nearby peak, for a pixel of an outline cell
-    outline_score: float = 1.7
+    min_mass: float = 300
+    mass_slack: float = 0.15
+    softness: float = 0.5  # a residual that keeps this share past an outline is light
+    outline_share: float = 0.4  # of the nearby peak, for a pixel of an outline cell
+    outline_score: float = 2
 
     # Ghosts and stopped objects.
     ghost_ratio: float = 0.72
