@@ -117,14 +117,17 @@ extern "C" __global__ void __launch_bounds__(PATCH_THREADS, 1) tally_regions(MOD
     if (candidate) {
         root = find_root(parents, cell);
         atomicMin(parents + cell, root);
-        const float usual = tuned(level_weight) * level[cell], excess = cells.energy(cell) - usual, calm = scene[CALM];
+        const float excess = cells.energy(cell) - tuned(level_weight) * level[cell], calm = scene[CALM];
+        float nearby = 0;
+        UNROLL for (int i = 0; i < 9; ++i)
+            nearby += level[grid.nearest(y + (i / 3 - 1) * LEVEL_REACH, x + (i % 3 - 1) * LEVEL_REACH)];
         const bool at_rest = still[cell] >= tuned(still_frames);
         const bool stranded = at_rest && calm < tuned(settling) && age[cell] < calm + tuned(stranded_before) &&
                               age[cell] > calm - tuned(stranded_after);
         float softness = 0, ghostliness = 0;
         outline_votes(cells, marks, grid, y, x, tuning, softness, ghostliness);
         own[SEEDS] = (marks[cell] & SEED) > 0;
-        own[MASS] = vote(excess / (usual * usual + tuned(mass_slack)));
+        own[MASS] = vote(excess / (square(nearby / 9 * tuned(level_weight)) + tuned(mass_slack)));
         own[SOFTNESS] = vote(softness);
         own[GHOSTLINESS] = vote(ghostliness - tuned(ghost_area));
         own[LASTING] = vote(age[cell] >= tuned(ghost_age) ? 1 : -tuned(young_votes));

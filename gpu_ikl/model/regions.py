@@ -39,7 +39,7 @@ def judge(
         """Whole numbers, so that the order of summing cannot change a verdict."""
         return xp.bincount(regions, xp.rint(votes).clip(-at.MAX_VOTE, at.MAX_VOTE))[regions]
 
-    level = state.level[where] * tuning.level_weight
+    level = _nearby_level(geometry.crop_cells(state.level), where) * tuning.level_weight
     age, calm = state.age[where], state.scene[where[0], at.CALM]
     features = geometry.crop_cells(state.features)
     softness, ghostliness = _outline_votes(features, candidate, tuning)
@@ -61,6 +61,16 @@ def judge(
     ghost &= found & bool(tuning.learning)
     objects[where], ghosts[where] = found & ~ghost, ghost
     return objects, ghosts
+
+
+def _nearby_level(levels: Array, where: tuple[Array, Array, Array]) -> Array:
+    """The mean of nine levels around each cell: a gust also moves leaves into calm cells."""
+    stream, y, x = where
+    rows, columns = levels.shape[1:]
+    reach = (-at.LEVEL_REACH, 0, at.LEVEL_REACH)
+    ys = [(y + down).clip(0, rows - 1) for down in reach]
+    xs = [(x + right).clip(0, columns - 1) for right in reach]
+    return sum(levels[stream, near_y, near_x] for near_y in ys for near_x in xs) / 9
 
 
 def _pattern_votes(features: Array, candidate: Array, still: Array, tuning: Tuning) -> Array:

@@ -45,9 +45,9 @@ class Tuning(NamedTuple):
     max_energy: float = 12
 
     # Each cell's background level.
-    level_rate: float = 0.015
+    level_rate: float = 0.008
     level_quantile: float = 0.6
-    level_weight: float = 3.4
+    level_weight: float = 3.2
     still_change: float = 3
     still_frames: float = 16
     still_boost: float = 3  # a still cell is no tree, so its level falls this much faster
@@ -58,7 +58,7 @@ class Tuning(NamedTuple):
     persistence: float = 2  # head start of last frame's interior
     persistence_level: float = 5  # × the cell's level is taken off that, so trees get none
     speck_weight: float = 0  # of a single cell's excess, against the 3×3 mean
-    min_mass: float = 300
+    min_mass: float = 150
     mass_slack: float = 0.15
     softness: float = 0.5  # a residual that keeps this share past an outline is light
     outline_share: float = 0.4  # of the nearby peak, for a pixel of an outline cell

@@ -60,7 +60,8 @@ def judge(state: State, tuning: Tuning, work: Workspace, stream: int) -> None:
     for index in range(count):
         y, x = _candidate(work, index)
         tally = work.tallies[_root(parents, y * pitch + x) // 2]
-        level, age = state.level[stream, y, x] * tuning.level_weight, state.age[stream, y, x]
+        level = _nearby_level(state.level[stream], work, y, x) * tuning.level_weight
+        age = state.age[stream, y, x]
         stranded = calm - tuning.stranded_after < age < calm + tuning.stranded_before
         still = state.still[stream, y, x] >= tuning.still_frames
         stranded &= calm < tuning.settling and still
@@ -92,6 +93,15 @@ def judge(state: State, tuning: Tuning, work: Workspace, stream: int) -> None:
 @inline
 def _along(work: Workspace, y: int, x: int, down: int, right: int) -> tuple[int, int]:
     return min(max(y + down, 0), work.rows - 1), min(max(x + right, 0), work.columns - 1)
+
+
+@inline
+def _nearby_level(levels: np.ndarray, work: Workspace, y: int, x: int) -> float:
+    level = np.float32(0)
+    for down in (-at.LEVEL_REACH, 0, at.LEVEL_REACH):
+        for right in (-at.LEVEL_REACH, 0, at.LEVEL_REACH):
+            level += levels[_along(work, y, x, down, right)]
+    return level / 9
 
 
 @inline
