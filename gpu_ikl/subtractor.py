@@ -13,7 +13,7 @@ from gpu_ikl import backends, frames
 from gpu_ikl.backends.arrays import ArrayEngine, to_host
 from gpu_ikl.errors import InputError, InputTypeError, NotReadyError
 from gpu_ikl.frames import Format
-from gpu_ikl.model import layout, paper, picture, start
+from gpu_ikl.model import layout, paper, picture, scale, start
 from gpu_ikl.model.arrays import Array, namespace
 from gpu_ikl.model.ingest import Frame
 from gpu_ikl.model.state import State, allocate
@@ -221,14 +221,16 @@ class BackgroundSubtractor:
         xp = self._engine_class.array_module()
         state = allocate(xp, geometry_of(self._settings, frame_format), self._settings.rank)
         for stream, scene in enumerate(state.scene):
-            scene[layout.STRETCH], scene[layout.OFFSET] = start.estimate_scale(warmup, stream)
+            scene[layout.STRETCH], scene[layout.OFFSET] = scale.estimate_scale(warmup, stream)
         engine = self._new_engine(frame_format, state)
-        samples = xp.empty((*state.count.shape, len(warmup), layout.SAMPLES), np.int16)
+        samples = xp.empty((len(warmup), *state.mean.shape), np.int16)
         for index, frame in enumerate(warmup):
             engine.ingest(frame, 0)
-            samples[:, :, index] = state.recent[:, :, 0]
+            samples[index] = state.recent[:, :, 0]
         state.recent[...] = 0
-        start.start(state, samples, engine.tuning, self._settings.preset != "paper", replay)
+        start.start(
+            state, engine.geometry, samples, engine.tuning, self._settings.preset != "paper", replay
+        )
         self._engine, self._format, self._warmup, self._slot = engine, frame_format, [], 0
 
     def _new_engine(self, frame_format: Format, state: State) -> ArrayEngine:

@@ -2,11 +2,12 @@
 #include "cells.cuh"
 #include "shadows.cuh"
 
-// FOUND or GHOST, or 0.
+// GHOST, FOUND with or without ALARM, or 0.
 DEVICE int judge(const int* tally, const float* tuning) {
     if (!tally[SEEDS] || tally[MASS] < tuned(min_mass) || tally[SOFTNESS] > 0) return 0;
     bool ghost = tally[LASTING] > 0 && (tally[GHOSTLINESS] > 0 || tally[PATTERN] > 0);
-    return (ghost || tally[STRANDED] > 0) && tuned(learning) ? GHOST : FOUND;
+    if (!tuned(learning)) return FOUND | ALARM;
+    return ghost || tally[STRANDED] > 0 ? GHOST : tally[RESTLESS] > tuned(restless_majority) ? FOUND : FOUND | ALARM;
 }
 
 // A cell's label, and the least score at which a pixel gets it.
@@ -53,8 +54,8 @@ extern "C" __global__ void __launch_bounds__(PATCH_THREADS, 1) draw_mask(MODEL_P
     verdicts.fill(grid, [&](int y, int x) {
         const int mark = marks[y * grid.pitch + x];
         const int verdict = mark ? judge(tally_of(tallies, parents[y * grid.pitch + x]), tuning) : 0;
-        if (verdict != FOUND || !(mark & ALARM)) return verdict;
-        return FOUND | ALARM | (mark & DIM && is_shadow(votes, grid, y, x, tuning) ? 0 : SOLID);
+        if (!(verdict & mark & ALARM)) return verdict & ~ALARM;
+        return verdict | (mark & DIM && is_shadow(votes, grid, y, x, tuning) ? 0 : SOLID);
     });
 
     uchar2 brush = make_uchar2(0, 0);
@@ -63,7 +64,7 @@ extern "C" __global__ void __launch_bounds__(PATCH_THREADS, 1) draw_mask(MODEL_P
         const bool held = mode >= DOUBT, learning = tuned(learning);
         const int verdict = verdicts.at(y, x), near = verdicts.anywhere(y, x), old_age = age[cell];
         const bool counted = verdict & FOUND && !held, due = counted && learning && old_age == tuned(hold);
-        int flag = flags[cell] & (held ? LASTING_FLAGS : STALE);
+        int flag = flags[cell] & (held ? LASTING_FLAGS : STICKY_FLAGS);
         if (!held) {
             flag |= verdict & SOLID ? OBJECT : verdict & ALARM ? SHADOW : 0;
             flag |= (verdicts.everywhere(y, x) & SOLID ? INTERIOR : 0) | (near & ALARM ? GUARD : 0);
@@ -73,6 +74,8 @@ extern "C" __global__ void __launch_bounds__(PATCH_THREADS, 1) draw_mask(MODEL_P
         if (calm >= tuned(settling)) flag &= ~STALE;
         const bool settled = still[cell] == tuned(stale_frames) && calm > tuned(stale_frames) + 1;
         if (flag & STALE && settled && learning) flag |= ABSORB;
+        if (scene[MATURITY] >= tuned(unsure_period)) flag &= ~UNSURE;
+        if (flag & UNSURE && still[cell] >= tuned(unsure_frames) && learning) flag = (flag ^ UNSURE) | (flag & GUARD ? ABSORB : 0);
         if (!(flag & GUARD)) flag |= mode == CHANGE ? ABSORB : mode == RAMP ? FOLLOW : 0;
         flags[cell] = flag;
 

@@ -94,7 +94,7 @@ DEVICE void outline_votes(
     }
 }
 
-DEVICE float pattern_votes(const Features& cells, const Grid& grid, int y, int x, bool still, const float* tuning) {
+DEVICE float pattern_votes(const Features& cells, const Grid& grid, int y, int x, const float* tuning) {
     const int cell = y * grid.pitch + x;
     float votes = 0;
     UNROLL for (int down = 0; down < 2; ++down) {
@@ -102,7 +102,7 @@ DEVICE float pattern_votes(const Features& cells, const Grid& grid, int y, int x
         float found = cells.seen(other) - cells.seen(cell);
         float relit = cells.ratio(cell) * (cells.expected(other) - cells.expected(cell));
         float edge = fmaxf(fabsf(found), fabsf(relit));
-        if (edge > tuned(pattern_edge)) votes += (found * relit / (edge * edge) * still - tuned(pattern_likeness)) * VOTE_UNIT;
+        if (edge > tuned(pattern_edge)) votes += (found * relit / (edge * edge) - tuned(pattern_likeness)) * VOTE_UNIT;
     }
     return votes;
 }
@@ -128,11 +128,14 @@ extern "C" __global__ void __launch_bounds__(PATCH_THREADS, 1) tally_regions(MOD
         outline_votes(cells, marks, grid, y, x, tuning, softness, ghostliness);
         own[SEEDS] = (marks[cell] & SEED) > 0;
         own[MASS] = vote(excess / (square(nearby / 9 * tuned(level_weight)) + tuned(mass_slack)));
-        own[SOFTNESS] = vote(softness);
-        own[GHOSTLINESS] = vote(ghostliness - tuned(ghost_area));
+        const float pattern = excess > tuned(low) ? pattern_votes(cells, grid, y, x, tuning) : 0;
+        own[SOFTNESS] = vote(softness + tuned(pattern_veto) * fminf(pattern, 0));
+        own[GHOSTLINESS] = vote(ghostliness - tuned(ghost_area) * (pattern < 0));
         own[LASTING] = vote(age[cell] >= tuned(ghost_age) ? 1 : -tuned(young_votes));
         own[STRANDED] = vote(stranded ? 1 : -tuned(moving_votes));
-        own[PATTERN] = excess > tuned(low) ? vote(pattern_votes(cells, grid, y, x, at_rest, tuning)) : 0;
+        const bool leaf = age[cell] >= tuned(restless_age) && !still[cell] && cells.energy(cell) < tuned(restless_energy);
+        own[RESTLESS] = vote(leaf ? tuned(restless_votes) : -1);
+        own[PATTERN] = vote(at_rest ? pattern : fminf(pattern, 0));
     }
     // The first lane of each run adds for all of it, so that few atomics meet at one address.
     UNROLL for (int i = 0; i < TALLIES; ++i) {

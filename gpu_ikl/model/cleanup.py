@@ -23,21 +23,23 @@ def clean(state: State, geometry: Geometry, tuning: Tuning) -> Array:
         tuning.persistence - tuning.persistence_level * crop(state.level), 0
     )
     candidate = window(window(evidence + head_start > tuning.low, 1, xp.maximum), 1, xp.minimum)
-    found, ghost = regions.judge(state, geometry, tuning, candidate, evidence > tuning.high, excess)
+    found, ghost, restless = regions.judge(
+        state, geometry, tuning, candidate, evidence > tuning.high, excess
+    )
     shadow = find_shadows(features, candidate, state.scene[:, at.FLOOR], tuning)
 
     # While the whole view is in question, the last verdict stands.
     mode = state.scene[:, at.MODE, None, None]
     held = mode >= at.DOUBT
     age = crop(state.age)
-    expired = (age >= tuning.hold) & bool(tuning.learning)
+    expired = ((age >= tuning.hold) | restless) & bool(tuning.learning)
     alarm = found & ~expired
     solid = alarm & ~shadow
     verdict = _bits(solid, at.OBJECT) | _bits(window(solid, 1, xp.minimum), at.INTERIOR)
     verdict |= _bits(alarm & shadow, at.SHADOW) | _bits(window(alarm, 1, xp.maximum), at.GUARD)
     due = found & expired & (age == tuning.hold)
     verdict |= _bits(window(ghost, 1, xp.maximum) | due, at.ABSORB)
-    flags[...] = xp.where(held, flags & at.LASTING_FLAGS, verdict | (flags & at.STALE))
+    flags[...] = xp.where(held, flags & at.LASTING_FLAGS, verdict | (flags & at.STICKY_FLAGS))
     _renew_stale(state, geometry, tuning)
     free = flags & at.GUARD == 0
     flags |= _bits(free & (mode == at.CHANGE), at.ABSORB) | _bits(
@@ -60,7 +62,7 @@ def _bits(cells: Array, value: int) -> Array:
 
 
 def _renew_stale(state: State, geometry: Geometry, tuning: Tuning) -> None:
-    """Absorb what an object uncovers after a scene change: stale cells that changed, then settled."""
+    """Absorb cells whose background is in doubt, STALE or UNSURE, once they are at rest."""
     flags, age, still = map(geometry.crop_cells, (state.flags, state.age, state.still))
     calm = state.scene[:, at.CALM, None, None]
     changed = state.scene[:, at.MODE, None, None] == at.CHANGE
@@ -70,6 +72,10 @@ def _renew_stale(state: State, geometry: Geometry, tuning: Tuning) -> None:
         (still == tuning.stale_frames) & (calm > tuning.stale_frames + 1) & bool(tuning.learning)
     )
     flags |= _bits((flags & at.STALE > 0) & settled, at.ABSORB)
+    flags &= ~_bits(state.scene[:, at.MATURITY, None, None] >= tuning.unsure_period, at.UNSURE)
+    resting = (flags & at.UNSURE > 0) & (still >= tuning.unsure_frames) & bool(tuning.learning)
+    flags ^= _bits(resting, at.UNSURE)
+    flags |= _bits(resting & (flags & at.GUARD > 0), at.ABSORB)
 
 
 def _learn_levels(

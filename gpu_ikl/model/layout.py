@@ -7,7 +7,7 @@ code needs no shuffles. Objects are found on a grid of cells, which grow with th
 
 from typing import NamedTuple
 
-from gpu_ikl.model.arrays import Array, enlarge, pool
+from gpu_ikl.model.arrays import Array, enlarge, namespace, pool
 
 BLOCK = 32
 QUAD_SIDE = BLOCK // 2
@@ -38,12 +38,14 @@ GUARD = 8  # in or beside an object or shadow: not learned
 ABSORB = 16  # the next frame becomes the background
 FOLLOW = 32  # the background moves part of the way to the next frame
 STALE = 64  # hidden by a moving object when the scene changed, so still showing the old one
-LASTING_FLAGS = OBJECT | INTERIOR | SHADOW | GUARD | STALE
+UNSURE = 128  # crossed during warm-up, and not seen at rest since
+STICKY_FLAGS = STALE | UNSURE
+LASTING_FLAGS = OBJECT | INTERIOR | SHADOW | GUARD | STICKY_FLAGS
 
 MAX_AGE = 2**30
 
 # Bits that the twins' clean-up marks cells with, within a frame.
-CANDIDATE, SEED, DIM, FOUND, GHOST, SHADE, ALARM, SOLID = (1 << bit for bit in range(8))
+CANDIDATE, SEED, DIM, FOUND, GHOST, ALARM, SOLID = (1 << bit for bit in range(7))
 
 # Columns of `State.scene`.
 STRETCH, OFFSET, NOISE, FLOOR, GAIN, LIFT, TREND, DRIFT = range(8)
@@ -53,7 +55,7 @@ MODE, PENDING, CALM, MATURITY, CHANGES, SCENE_FIELDS = range(8, 14)
 STEADY, RAMP, DOUBT, CHANGE = range(4)
 
 # Columns of a region's tally. Each is a sum over its cells; the sign or size decides.
-SEEDS, MASS, SOFTNESS, GHOSTLINESS, LASTING, STRANDED, PATTERN, TALLIES = range(8)
+SEEDS, MASS, SOFTNESS, GHOSTLINESS, LASTING, STRANDED, PATTERN, RESTLESS, TALLIES = range(9)
 VOTE_UNIT = 16  # for votes that are fractions
 MAX_VOTE = 500
 
@@ -132,6 +134,13 @@ class Geometry(NamedTuple):
 def planes(samples: Array) -> Array:
     """View ...×(k·QUADS) as ...×k×QUADS."""
     return samples.reshape(*samples.shape[:-1], samples.shape[-1] // QUADS, QUADS)
+
+
+def quad_means(samples: Array) -> Array:
+    """...×SAMPLES -> ...×2×QUADS, the mean of each quad's luma and of its chroma."""
+    split = planes(samples)
+    luma, chroma = split[..., :4, :].sum(-2) * 0.25, split[..., 4:, :].sum(-2) * 0.5
+    return namespace(samples).stack([luma, chroma], -2)
 
 
 def cell_size(height: int, width: int, min_size: int | None) -> int:

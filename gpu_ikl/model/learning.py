@@ -3,16 +3,9 @@
 from gpu_ikl.model import predictor, subspace
 from gpu_ikl.model.arrays import Array, namespace
 from gpu_ikl.model.ingest import to_fixed
-from gpu_ikl.model.layout import BASIS_UNIT, BATCH, LEVEL_UNIT, LUMA, Geometry, planes
+from gpu_ikl.model.layout import BASIS_UNIT, BATCH, LEVEL_UNIT, LUMA, Geometry, planes, quad_means
 from gpu_ikl.model.state import State
 from gpu_ikl.model.tuning import Tuning
-
-
-def quad_energies(residual: Array) -> Array:
-    """...×SAMPLES -> ...×2×QUADS, the mean square of each quad's luma and of its chroma."""
-    squares = planes(residual * residual)
-    luma, chroma = squares[..., :4, :].sum(-2) * 0.25, squares[..., 4:, :].sum(-2) * 0.5
-    return namespace(residual).stack([luma, chroma], -2)
 
 
 def update(state: State, geometry: Geometry, tuning: Tuning, slot: int) -> None:
@@ -54,7 +47,7 @@ def update(state: State, geometry: Geometry, tuning: Tuning, slot: int) -> None:
     variance = state.variance[due]
     slack = xp.asarray([[tuning.luma_slack], [tuning.chroma_slack]], "float32")
     energies = xp.minimum(
-        quad_energies(residual), (tuning.variance_clip * (variance + slack))[:, :, None]
+        quad_means(residual * residual), (tuning.variance_clip * (variance + slack))[:, :, None]
     )
     excess = energies.sum(2) - visible.sum(2)[:, :, None] * variance
     rate = xp.maximum(tuning.variance_rate / BATCH, 1 / new.count)

@@ -26,12 +26,12 @@ def label(cells: Array) -> Array:
 
 def judge(
     state: State, geometry: Geometry, tuning: Tuning, candidate: Array, seed: Array, excess: Array
-) -> tuple[Array, Array]:
-    """Which candidate cells belong to objects, and which to ghosts. All are S×rows×columns."""
+) -> tuple[Array, Array, Array]:
+    """Which candidate cells belong to objects, ghosts and restless objects. All are S×rows×columns."""
     xp = namespace(candidate)
-    objects, ghosts = xp.zeros_like(candidate), xp.zeros_like(candidate)
+    objects, ghosts, restless = xp.zeros((3, *candidate.shape), bool)
     if not candidate.any():
-        return objects, ghosts
+        return objects, ghosts, restless
     where = xp.nonzero(candidate)
     regions = label(candidate)
 
@@ -46,21 +46,25 @@ def judge(
     found = tally(seed[where].astype("float32")) > 0
     # The more a background moves, the larger an object has to be.
     found &= tally(excess[where] / (level * level + tuning.mass_slack)) >= tuning.min_mass
-    found &= tally(softness) <= 0
+    # Light has a soft outline and keeps the pattern; a blurred object has only the first.
+    pattern = _pattern_votes(features, candidate, tuning) * (excess[where] > tuning.low)
+    changed = xp.minimum(pattern, 0)
+    found &= tally(softness + tuning.pattern_veto * changed) <= 0
 
     lasting = tally(xp.where(age >= tuning.ghost_age, 1, -tuning.young_votes)) > 0
     # What appeared with a scene change and has not moved since is part of the new scene.
     stranded = (age < calm + tuning.stranded_before) & (age > calm - tuning.stranded_after)
     still = state.still[where] >= tuning.still_frames
     stranded &= (calm < tuning.settling) & still
-    ghost = tally(ghostliness - tuning.ghost_area) > 0
-    ghost |= (
-        tally(_pattern_votes(features, candidate, still, tuning) * (excess[where] > tuning.low)) > 0
-    )
+    ghost = tally(ghostliness - tuning.ghost_area * (pattern < 0)) > 0
+    ghost |= tally(xp.where(still, pattern, changed)) > 0
     ghost = (ghost & lasting) | (tally(xp.where(stranded, 1, -tuning.moving_votes)) > 0)
     ghost &= found & bool(tuning.learning)
+    leaf = (age >= tuning.restless_age) & (state.still[where] == 0)
+    leaf &= features[:, at.ENERGY][where] < tuning.restless_energy * at.ENERGY_UNIT
+    restless[where] = tally(xp.where(leaf, tuning.restless_votes, -1)) > tuning.restless_majority
     objects[where], ghosts[where] = found & ~ghost, ghost
-    return objects, ghosts
+    return objects, ghosts, restless
 
 
 def _nearby_level(levels: Array, where: tuple[Array, Array, Array]) -> Array:
@@ -73,8 +77,8 @@ def _nearby_level(levels: Array, where: tuple[Array, Array, Array]) -> Array:
     return sum(levels[stream, near_y, near_x] for near_y in ys for near_x in xs) / 9
 
 
-def _pattern_votes(features: Array, candidate: Array, still: Array, tuning: Tuning) -> Array:
-    """For each candidate cell: is this the background's own pattern, at rest in another light?"""
+def _pattern_votes(features: Array, candidate: Array, tuning: Tuning) -> Array:
+    """For each candidate cell: is this the background's own pattern in another light?"""
     xp = namespace(features)
     stream, y, x = xp.nonzero(candidate)
     rows, columns = candidate.shape[1:]
@@ -89,7 +93,7 @@ def _pattern_votes(features: Array, candidate: Array, still: Array, tuning: Tuni
         seen_other, expected_other = luma(*other)
         found, relit = seen_other - seen, ratio * (expected_other - expected)
         edge = xp.maximum(xp.maximum(abs(found), abs(relit)), tuning.pattern_edge)
-        likeness = found * relit / (edge * edge) * still
+        likeness = found * relit / (edge * edge)
         votes += (edge > tuning.pattern_edge) * (likeness - tuning.pattern_likeness) * at.VOTE_UNIT
     return votes
 

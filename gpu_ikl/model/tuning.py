@@ -29,13 +29,13 @@ class Tuning(NamedTuple):
     # Score.
     white: float = 255
     floor_scale: float = 1
-    noise_floor: float = 2  # × sensor noise
+    noise_floor: float = 1  # × sensor noise
     brightness_floor: float = 0.04  # × the picture's mean
     min_floor: float = 2
     max_floor: float = 8
-    relative_floor: float = 0.08  # × the quad's mean
-    chroma_floor: float = 0.6  # × the luma floor
-    chroma_relative: float = 0.3  # × the relative floor
+    relative_floor: float = 0.06  # × the quad's mean
+    chroma_floor: float = 0.7  # × the luma floor
+    chroma_relative: float = 0.35  # × the relative floor
     variance_weight: float = 1
     chroma_weight: float = 1
     variance_rate: float = 0.08  # per update
@@ -53,26 +53,31 @@ class Tuning(NamedTuple):
     still_boost: float = 3  # a still cell is no tree, so its level falls this much faster
 
     # Objects.
-    low: float = 2.6
-    high: float = 5
-    persistence: float = 2  # head start of last frame's interior
+    low: float = 2.5
+    high: float = 3.5
+    persistence: float = 1.5  # head start of last frame's interior
     persistence_level: float = 5  # × the cell's level is taken off that, so trees get none
     speck_weight: float = 0  # of a single cell's excess, against the 3×3 mean
     min_mass: float = 150
     mass_slack: float = 0.15
-    softness: float = 0.5  # a residual that keeps this share past an outline is light
+    softness: float = 0.35  # a residual that keeps this share past an outline is light
     outline_share: float = 0.4  # of the nearby peak, for a pixel of an outline cell
     outline_score: float = 2
 
     # Ghosts and stopped objects.
-    ghost_ratio: float = 0.72
-    ghost_veto: float = 3  # weight of a new edge in the frame, against an edge that went
-    ghost_area: float = 1  # cost of each cell: a ghost's outline must pay for its size
+    ghost_ratio: float = 0.85
+    ghost_veto: float = 2.5  # weight of a new edge in the frame, against an edge that went
+    ghost_area: float = 1  # cost of each changed cell, which a ghost's outline must outweigh
     ghost_age: float = 16
     young_votes: float = 4  # a young cell outvotes this many lasting ones
     moving_votes: float = 2  # and a moving cell this many stranded ones
     pattern_edge: float = 4  # a weaker step between cells says nothing about the pattern
     pattern_likeness: float = 0.25  # 1 for the same pattern, 0 for an unrelated one
+    pattern_veto: float = 0.25  # weight of a changed pattern against a soft outline
+    restless_age: float = 24  # a cell this old that still changes ...
+    restless_energy: float = 11  # ... and half fits is like a leaf in a rising wind
+    restless_votes: float = 2  # of such a cell, against 1 of any other
+    restless_majority: float = 100
     hold: float = 1800
 
     # Shadows.
@@ -118,6 +123,8 @@ class Tuning(NamedTuple):
     stranded_after: float = 30
     stale_age: float = 50  # what stood longer than this before a change is taken to stay
     stale_frames: float = 3
+    unsure_frames: float = 24  # at rest, after which a cell crossed in warm-up takes the frame
+    unsure_period: float = 600
     overflow: float = 1000  # mean brightness at which deep input is scaled down
 
 

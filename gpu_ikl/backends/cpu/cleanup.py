@@ -7,7 +7,7 @@ from gpu_ikl.backends.cpu.scene import assess
 from gpu_ikl.backends.cpu.simd import helper, inline
 from gpu_ikl.backends.cpu.workspace import Workspace
 from gpu_ikl.model import layout as at
-from gpu_ikl.model.layout import ALARM, CANDIDATE, FOUND, GHOST, SEED, SHADE, SOLID
+from gpu_ikl.model.layout import ALARM, CANDIDATE, FOUND, GHOST, SEED, SOLID
 from gpu_ikl.model.state import State
 from gpu_ikl.model.tuning import Tuning
 
@@ -100,12 +100,6 @@ def _mark_candidates(
 @helper
 def _set_flags(flags: np.ndarray, ages: np.ndarray, tuning: Tuning, work: Workspace) -> None:
     hold = tuning.hold if tuning.learning else f32(np.inf)
-    for y in range(work.rows):
-        marks, age = work.marks[y + 1], ages[y]
-        for x in range(work.columns):
-            mark = marks[x + 1]
-            alarm = (mark & FOUND > 0) & (f32(age[x]) < hold)
-            marks[x + 1] = mark | alarm * ALARM | (alarm & (mark & SHADE == 0)) * SOLID
     _spread_marks(work)
     for y in range(work.rows):
         marks, anywhere, everywhere = (
@@ -118,7 +112,7 @@ def _set_flags(flags: np.ndarray, ages: np.ndarray, tuning: Tuning, work: Worksp
             mark, near = marks[x + 1], anywhere[x + 1]
             due = (mark & FOUND > 0) & (f32(age[x]) == hold)
             row[x] = (
-                row[x] & at.STALE
+                row[x] & at.STICKY_FLAGS
                 | (mark & SOLID > 0) * at.OBJECT
                 | (everywhere[x + 1] & SOLID > 0) * at.INTERIOR
                 | (mark & (ALARM | SOLID) == ALARM) * at.SHADOW
@@ -133,7 +127,7 @@ def _advance(state: State, tuning: Tuning, work: Workspace, stream: int, mode: f
     held = mode >= at.DOUBT
     kept = u8(at.LASTING_FLAGS if held else 255)
     when_free = u8(at.ABSORB if mode == at.CHANGE else at.FOLLOW if mode == at.RAMP else 0)
-    calm = state.scene[stream, at.CALM]
+    calm, maturity = state.scene[stream, at.CALM], state.scene[stream, at.MATURITY]
     counted = u8(0 if held else FOUND)
     for y in range(work.rows):
         flags, hidden, age = state.flags[stream, y], state.hidden[stream, y], state.age[stream, y]
@@ -144,6 +138,8 @@ def _advance(state: State, tuning: Tuning, work: Workspace, stream: int, mode: f
             hidden[x] = hidden[x] << 1 | (guarded | held)
         if calm <= tuning.settling:
             _renew_stale(flags[: work.columns], age, state.still[stream, y], mode, calm, tuning)
+        if maturity <= tuning.unsure_period:
+            _renew_unsure(flags[: work.columns], state.still[stream, y], maturity, tuning)
         for x in range(work.columns):
             lasts = (hidden[x] > 0) & (flags[x] & at.ABSORB == 0)
             older, same = np.int32(min(age[x] + 1, at.MAX_AGE)), np.int32(age[x] * lasts)
@@ -164,6 +160,15 @@ def _renew_stale(
         settled = still[x] == tuning.stale_frames and calm > tuning.stale_frames + 1
         if flags[x] & at.STALE and settled and tuning.learning:
             flags[x] |= at.ABSORB
+
+
+@helper
+def _renew_unsure(flags: np.ndarray, still: np.ndarray, maturity: float, tuning: Tuning) -> None:
+    for x in range(len(flags)):
+        if maturity >= tuning.unsure_period:
+            flags[x] &= ~at.UNSURE
+        if flags[x] & at.UNSURE and still[x] >= tuning.unsure_frames and tuning.learning:
+            flags[x] = flags[x] ^ at.UNSURE | (at.ABSORB if flags[x] & at.GUARD else 0)
 
 
 @helper

@@ -5,7 +5,7 @@ import numpy as np
 from gpu_ikl.backends.cpu.simd import helper, inline
 from gpu_ikl.backends.cpu.workspace import Workspace
 from gpu_ikl.model import layout as at
-from gpu_ikl.model.layout import CANDIDATE, DIM, EXPECTED, FOUND, GHOST, SEED, SEEN, SHADE
+from gpu_ikl.model.layout import ALARM, CANDIDATE, DIM, EXPECTED, FOUND, GHOST, SEED, SEEN, SOLID
 from gpu_ikl.model.state import State
 from gpu_ikl.model.tuning import Tuning
 
@@ -32,7 +32,7 @@ def _vote(value: float) -> int:
 
 @helper
 def judge(state: State, tuning: Tuning, work: Workspace, stream: int) -> None:
-    """Add FOUND, GHOST and SHADE to the CANDIDATE and SEED bits in `work.marks`."""
+    """Add GHOST, FOUND, ALARM and SOLID to the CANDIDATE and SEED bits in `work.marks`."""
     marks, parents, features = work.marks, work.parents, state.features[stream]
     calm, floor = state.scene[stream, at.CALM], state.scene[stream, at.FLOOR]
     pitch, count = work.columns + work.columns % 2, 0
@@ -68,12 +68,17 @@ def judge(state: State, tuning: Tuning, work: Workspace, stream: int) -> None:
         softness, ghostliness = _outline_votes(features, work, y, x, tuning)
         tally[at.SEEDS] += marks[y + 1, x + 1] & SEED > 0
         tally[at.MASS] += _vote(work.excess[y + 1, x + 1] / (level * level + tuning.mass_slack))
-        tally[at.SOFTNESS] += _vote(softness)
-        tally[at.GHOSTLINESS] += _vote(ghostliness - tuning.ghost_area)
+        pattern = 0.0
         if work.excess[y + 1, x + 1] > tuning.low:
-            tally[at.PATTERN] += _vote(_pattern_votes(features, work, y, x, still, tuning))
+            pattern = _pattern_votes(features, work, y, x, tuning)
+        tally[at.SOFTNESS] += _vote(softness + tuning.pattern_veto * min(pattern, 0))
+        tally[at.PATTERN] += _vote(pattern if still else min(pattern, 0))
+        tally[at.GHOSTLINESS] += _vote(ghostliness - tuning.ghost_area * (pattern < 0))
         tally[at.LASTING] += 1 if age >= tuning.ghost_age else -tuning.young_votes
         tally[at.STRANDED] += 1 if stranded else -tuning.moving_votes
+        leaf = age >= tuning.restless_age and state.still[stream, y, x] == 0
+        leaf &= features[at.ENERGY, y, x] < tuning.restless_energy * at.ENERGY_UNIT
+        tally[at.RESTLESS] += tuning.restless_votes if leaf else -1
         if marks[y + 1, x + 1] & DIM:
             work.votes[y + 1, x + 1] = _shadow_votes(features, work, y, x, tuning)
 
@@ -83,9 +88,17 @@ def judge(state: State, tuning: Tuning, work: Workspace, stream: int) -> None:
         if tally[at.SEEDS] and tally[at.MASS] >= tuning.min_mass and tally[at.SOFTNESS] <= 0:
             ghost = tally[at.GHOSTLINESS] > 0 or tally[at.PATTERN] > 0
             ghost = (ghost and tally[at.LASTING] > 0) or tally[at.STRANDED] > 0
-            marks[y + 1, x + 1] |= GHOST if ghost and tuning.learning else FOUND
-            if marks[y + 1, x + 1] & DIM and _nearby_votes(work, y, x) > tuning.shadow_votes:
-                marks[y + 1, x + 1] |= SHADE
+            expired = (
+                state.age[stream, y, x] >= tuning.hold
+                or tally[at.RESTLESS] > tuning.restless_majority
+            )
+            if tuning.learning and (ghost or expired):
+                marks[y + 1, x + 1] |= GHOST if ghost else FOUND
+            else:
+                shadow = (
+                    marks[y + 1, x + 1] & DIM and _nearby_votes(work, y, x) > tuning.shadow_votes
+                )
+                marks[y + 1, x + 1] |= FOUND | ALARM | (0 if shadow else SOLID)
     for index in range(count):
         work.votes[work.candidates[index, 0] + 1, work.candidates[index, 1] + 1] = 0
 
@@ -105,9 +118,7 @@ def _nearby_level(levels: np.ndarray, work: Workspace, y: int, x: int) -> float:
 
 
 @inline
-def _pattern_votes(
-    features: np.ndarray, work: Workspace, y: int, x: int, still: bool, tuning: Tuning
-) -> float:
+def _pattern_votes(features: np.ndarray, work: Workspace, y: int, x: int, tuning: Tuning) -> float:
     ratio = features[SEEN, y, x] / max(features[EXPECTED, y, x], at.LEVEL_UNIT)
     votes = 0.0
     for other_y, other_x in (_along(work, y, x, 1, 0), _along(work, y, x, 0, 1)):
@@ -115,9 +126,7 @@ def _pattern_votes(
         relit = ratio * (features[EXPECTED, other_y, other_x] - features[EXPECTED, y, x]) * LEVEL
         edge = max(abs(found), abs(relit))
         if edge > tuning.pattern_edge:
-            votes += (
-                found * relit / (edge * edge) * still - tuning.pattern_likeness
-            ) * at.VOTE_UNIT
+            votes += (found * relit / (edge * edge) - tuning.pattern_likeness) * at.VOTE_UNIT
     return votes
 
 
