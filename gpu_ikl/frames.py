@@ -31,6 +31,11 @@ def on_device(array: Any) -> bool:
     return type(array).__module__.partition(".")[0] == "cupy"
 
 
+def all_finite(pixels: Array) -> bool:
+    """Device frames pass unchecked, since a check would wait for the device."""
+    return on_device(pixels) or bool(np.isfinite(pixels).all())
+
+
 def format_of(frame: Frame) -> Format:
     _, height, width, channels = frame.pixels.shape
     colour = channels > 1 or frame.cb is not None
@@ -68,7 +73,7 @@ def _checked_array(array: Any, streams: int | None, channels: tuple[int, ...]) -
     if pixels.dtype != dtype or not packed or min(pixels.strides) < 0:
         with np.errstate(over="ignore"):
             pixels = pixels.astype(dtype, order="C")
-    if dtype.kind == "f" and not device and not np.isfinite(pixels).all():
+    if dtype.kind == "f" and not all_finite(pixels):
         raise InputError("a frame must be finite, but this one holds NaN or infinity")
     return pixels
 

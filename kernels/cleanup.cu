@@ -80,14 +80,14 @@ extern "C" __global__ void __launch_bounds__(PATCH_THREADS, 1) draw_mask(MODEL_P
         flags[cell] = flag;
 
         const byte unseen = hidden[cell] << 1 | (flag & GUARD || held);
-        age[cell] = counted ? min(old_age + 1, MAX_AGE) : unseen && !(flag & ABSORB) ? old_age : 0;
+        age[cell] = counted ? min(old_age + 1, MAX_AGE) : unseen ? old_age : 0;
         hidden[cell] = flag & (ABSORB | FOLLOW) ? 255 : unseen;
 
         const int seen = cells.stored(SEEN, cell);
         const int rest = fabsf(seen - last_seen[cell]) < tuned(still_change) * LEVEL_UNIT ? min(still[cell] + 1, 255) : 0;
         still[cell] = rest, last_seen[cell] = seen;
         if (learning && !held && !(flag & (GUARD | ABSORB | FOLLOW))) {
-            const float rate = fmaxf(tuned(level_rate), 2 / (scene[MATURITY] + 4)), old = level[cell];
+            const float rate = fmaxf(tuned(level_rate), tuned(young_rate) / (scene[MATURITY] + tuned(young_frames))), old = level[cell];
             const float fall = (tuned(level_quantile) - 1) * (rest >= tuned(still_frames) ? tuned(still_boost) : 1);
             level[cell] = fmaxf(old + rate * (old + 1) * (cells.energy(cell) > old ? tuned(level_quantile) : fall), 0);
         }

@@ -48,8 +48,9 @@ extern "C" __global__ void __launch_bounds__(INGEST_THREADS) ingest(
 #if CHANNELS > 1
             float blue = luma, green = run[x * CHANNELS + 1], red = run[x * CHANNELS + 2];
             luma = coding[CODING_blue] * blue + coding[CODING_green] * green + coding[CODING_red] * red;
-            planes[4][x / 2] += (blue - luma) * (coding[CODING_cb] / 4);
-            planes[5][x / 2] += (red - luma) * (coding[CODING_cr] / 4);
+            const float share = (top + 1 < height ? 0.5f : 1) * (left + (x | 1) < width ? 0.5f : 1);
+            planes[4][x / 2] += (blue - luma) * (coding[CODING_cb] * share);
+            planes[5][x / 2] += (red - luma) * (coding[CODING_cr] * share);
 #endif
             luma = ((luma - coding[CODING_black]) * coding[CODING_luma_gain] - offset) * stretch;
             planes[2 * half + x % 2][x / 2] = left + x < width ? luma : 0;

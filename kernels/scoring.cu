@@ -47,7 +47,7 @@ DEVICE void store_cells(const float (&pooled)[FEATURES][QUADS], short* first, co
 }
 
 extern "C" __global__ void __launch_bounds__(BLOCK_THREADS, 1) score_blocks(MODEL_PARAMETERS) {
-    __shared__ float forecast[RANK], limit[RANK], bound[RANK], pooled[FEATURES][QUADS];
+    __shared__ float forecast[RANK], errors[RANK], bound[RANK], pooled[FEATURES][QUADS];
     const Grid grid(height, width);
     const size_t stream = blockIdx.y, block = stream * grid.blocks + blockIdx.x;
     const int slot = control->slot, thread = threadIdx.x;
@@ -65,9 +65,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK_THREADS, 1) score_blocks(MODE
     const float learned = scene[MODE] == CHANGE ? fminf(count[block], tuned(restart_count)) : count[block];
     history += block * 2 * RANK, moments += block * 6 * RANK;
     if (thread < RANK) {
-        float error;
-        forecast[thread] = predict(history + thread, moments + thread, spread[thread], tuning, error);
-        limit[thread] = tuned(correction_limit) * error;
+        forecast[thread] = predict(history + thread, moments + thread, spread[thread], tuning, errors[thread]);
         bound[thread] = tuned(spread_limit) * spread[thread];
     }
     __syncthreads();
@@ -93,34 +91,40 @@ extern "C" __global__ void __launch_bounds__(BLOCK_THREADS, 1) score_blocks(MODE
     UNROLL for (int i = 0; i < OWN_LUMA; ++i) masked[i] = residual[i] * visible[i % 2];
 
     // The projection of the visible part and, for a guarded block, of the whole.
-    float seen_part[RANK + 2], whole[RANK + 2] = {};
-    UNROLL for (int k = 0; k < RANK; ++k) seen_part[k] = luma_dot(rows[k], masked);
-    seen_part[RANK] = visible[0] + visible[1], seen_part[RANK + 1] = brightness[0] + brightness[1];
-    block_sum<BLOCK_THREADS>(seen_part);
-    const float share = seen_part[RANK] / QUADS;
+    enum { SQUARES = RANK, VISIBLE, BRIGHTNESS, VARIANCE, SUMS };
+    float part[SUMS], whole[RANK + 1] = {};
+    UNROLL for (int k = 0; k < RANK; ++k) part[k] = luma_dot(rows[k], masked);
+    part[SQUARES] = luma_dot(masked, masked), part[VISIBLE] = visible[0] + visible[1];
+    part[BRIGHTNESS] = brightness[0] + brightness[1], part[VARIANCE] = noise[0] + noise[1];
+    block_sum<BLOCK_THREADS>(part);
+    const float share = part[VISIBLE] / QUADS, usual = tuned(clear_residual) * (4 * part[VARIANCE] + LUMA);
     bool clear = share < 1;
     if (clear) {
         UNROLL for (int k = 0; k < RANK; ++k) whole[k] = luma_dot(rows[k], residual);
-        whole[RANK] = luma_dot(residual, residual), whole[RANK + 1] = noise[0] + noise[1];
+        whole[SQUARES] = luma_dot(residual, residual);
         block_sum<BLOCK_THREADS>(whole);
         UNROLL for (int k = 0; k < RANK; ++k) {
-            whole[RANK] -= square(whole[k]);
+            whole[SQUARES] -= square(whole[k]);
             clear &= fabsf(forecast[k] + whole[k]) <= bound[k];
         }
-        clear &= whole[RANK] < tuned(clear_residual) * (4 * whole[RANK + 1] + LUMA);
+        clear &= whole[SQUARES] < usual;
     }
-    float own_innovation = 0, own_correction = 0;
+    float explained = 0;
+    UNROLL for (int k = 0; k < RANK; ++k) explained += square(part[k]);
+    const float intrusion = clear ? 0 : fmaxf(part[SQUARES] - explained / fmaxf(share, 1.f / QUADS) - usual * share, 0);
+    float own_innovation = 0, own_correction = 0, own_belief = 0;
     UNROLL for (int k = 0; k < RANK; ++k) {
-        float innovation = clear ? whole[k] : seen_part[k];
-        float correction = clear ? innovation : clip(innovation, limit[k]);
+        float doubt = square(errors[k]) + 1, belief = doubt / (doubt + tuned(intrusion_weight) * intrusion);
+        float innovation = clear ? whole[k] : part[k] * belief / fmaxf(share, tuned(least_share));
+        float correction = clear ? innovation : clip(innovation, tuned(correction_limit) * errors[k]);
         UNROLL for (int i = 0; i < OWN_LUMA; ++i) residual[i] -= correction * rows[k][i];
-        if (k == thread) own_innovation = innovation, own_correction = correction;
+        if (k == thread) own_innovation = innovation, own_correction = correction, own_belief = belief;
     }
     if (thread < RANK) {
         float trust = clear ? 1 : square(square(share)), corrected = forecast[thread] + own_correction;
         coefficients[(block * BATCH + slot) * RANK + thread] = corrected;
         float observed = clip(corrected + (own_innovation - own_correction) * trust * trust, 2 * bound[thread]);
-        float rate = fmaxf(tuned(predictor_rate), 1 / learned) * trust * tuned(learning);
+        float rate = fmaxf(tuned(predictor_rate), 1 / learned) * trust * own_belief * tuned(learning);
         observe(history + thread, moments + thread, observed, rate);
     }
     float error[1] = {quad_mean(residual, 0) * visible[0] + quad_mean(residual, 1) * visible[1]};
@@ -138,6 +142,6 @@ extern "C" __global__ void __launch_bounds__(BLOCK_THREADS, 1) score_blocks(MODE
     if (thread == 0) {
         gains[slot] = gain, count[block] = learned;
         balance += block * 3;
-        balance[0] = share, balance[1] = error[0] / QUADS, balance[2] = seen_part[RANK + 1] / QUADS;
+        balance[0] = share, balance[1] = error[0] / QUADS, balance[2] = part[BRIGHTNESS] / QUADS;
     }
 }

@@ -52,7 +52,6 @@ def clean(state: State, geometry: Geometry, tuning: Tuning) -> Array:
     age[...] = xp.where(found & ~held, xp.minimum(age + 1, at.MAX_AGE), age * (hidden > 0))
     moving = flags & (at.ABSORB | at.FOLLOW) > 0
     hidden |= _bits(moving, 255)
-    age *= (flags & at.ABSORB == 0) | (found & ~held)
     _learn_levels(state, geometry, tuning, energy, free & ~held & ~moving)
     return render(state, geometry, tuning, held)
 
@@ -93,7 +92,10 @@ def _learn_levels(
     still[...] = (xp.minimum(still, 254) + 1) * unchanged
     last_seen[...] = seen
     level = crop(state.level)
-    rate = xp.maximum(tuning.level_rate, 2 / (state.scene[:, at.MATURITY, None, None] + 4))
+    rate = xp.maximum(
+        tuning.level_rate,
+        tuning.young_rate / (state.scene[:, at.MATURITY, None, None] + tuning.young_frames),
+    )
     fall = (tuning.level_quantile - 1) * xp.where(
         still >= tuning.still_frames, tuning.still_boost, 1
     )

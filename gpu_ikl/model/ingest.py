@@ -68,6 +68,9 @@ def ingest(frame: Frame, scene: Array, geometry: Geometry) -> Array:
         if pixels.shape[-1] > 1:
             inside[4] += (pixels[..., 0] - luma) * (coding.cb / 4)
             inside[5] += (pixels[..., 2] - luma) * (coding.cr / 4)
+    # The last quads of an odd side have half of their pixels.
+    quads[4:, :, geometry.height // 2 :] *= 2
+    quads[4:, :, :, geometry.width // 2 :] *= 2
     for index, plane in ((4, frame.cb), (5, frame.cr)):
         if plane is not None:
             quads[index, :, : plane.shape[1], : plane.shape[2]] = plane - float(coding.neutral)

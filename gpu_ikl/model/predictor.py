@@ -42,9 +42,9 @@ def predict(history: Array, moments: Array, spread: Array, tuning: Tuning) -> tu
 
 
 def observe(history: Array, moments: Array, now: Array, rate: Array) -> None:
-    """Learn the coefficients `now` (...×K) at `rate` (...), in place."""
+    """Learn the coefficients `now` at `rate`, both ...×K, in place."""
     last, before = history[..., 0, :], history[..., 1, :]
-    moments += rate[..., None, None] * (products(last, before, now) - moments)
+    moments += rate[..., None, :] * (products(last, before, now) - moments)
     before[...] = last
     last[...] = now
 

@@ -22,7 +22,12 @@ def estimate_scale(frames: Sequence[Frame], stream: int) -> tuple[float, float]:
     if luma.size == 0:
         return 1, 0
     low, high = (float(xp.percentile(luma, share)) for share in (0.5, 99.5))
-    span = max(high - low, 32 * float(xp.median(abs(luma[1:] - luma[:-1]))))
+    # A plain view must not be stretched until its noise fills the range. Motion and texture each
+    # spoil one estimate of that noise.
+    lines = luma_of(pixels[stream, ::step], coding) * coding.luma_gain
+    steps = [luma[1:] - luma[:-1], lines[:, 1:] - lines[:, :-1]]
+    noise = min(float(xp.median(abs(xp.nan_to_num(some)))) for some in steps if some.size)
+    span = max(high - low, 32 * noise)
     if span > 0 and (low > 2 * span or low < -0.1 * span):
         stretch = 160 / span
         return stretch, (low + high) / 2 - 128 / stretch

@@ -68,21 +68,27 @@ def _correct(
     """
     xp = namespace(basis)
     share = visible.mean(-1)
-    innovation = project(basis, (planes(residual) * visible[:, :, None]).reshape(residual.shape))
+    masked = (planes(residual) * visible[:, :, None]).reshape(residual.shape)
+    innovation, whole = project(basis, masked), project(basis, residual)
+    usual = tuning.clear_residual * (4 * state.variance[:, :, 0].sum(-1) + LUMA)
     # A guarded block that the subspace explains whole holds no object: its forecast had strayed.
-    whole = project(basis, residual)
-    unexplained = (residual * residual).sum(-1) - (whole * whole).sum(-1)
-    usual = 4 * state.variance[:, :, 0].sum(-1) + LUMA
     bound = tuning.spread_limit * state.spread
-    plausible = (abs(forecast + whole) <= bound).all(-1)
-    clear = (share < 1) & plausible & (unexplained < tuning.clear_residual * usual)
+    clear = (share < 1) & (abs(forecast + whole) <= bound).all(-1)
+    clear &= (residual * residual).sum(-1) - (whole * whole).sum(-1) < usual
+    # An edge that the subspace cannot explain is an object coming in, which spoils the projection.
+    explained = (innovation * innovation).sum(-1) / xp.maximum(share, 1 / at.QUADS)
+    intrusion = xp.maximum((masked * masked).sum(-1) - explained - usual * share, 0) * ~clear
+    doubt = error * error + 1
+    belief = doubt / (doubt + tuning.intrusion_weight * intrusion[..., None])
+    innovation *= belief / xp.maximum(share, tuning.least_share)[..., None]
 
     limit = tuning.correction_limit * error
     correction = xp.where(clear[..., None], whole, innovation.clip(-limit, limit))
-    trust = xp.where(clear, 1, share**4)
-    rest = xp.where(clear[..., None], 0, innovation - correction) * (trust * trust)[..., None]
+    trust = xp.where(clear, 1, share**4)[..., None]
+    rest = xp.where(clear[..., None], 0, innovation - correction) * trust * trust
     observed = (forecast + correction + rest).clip(-2 * bound, 2 * bound)
-    rate = xp.maximum(tuning.predictor_rate, 1 / state.count) * trust * tuning.learning
+    rate = xp.maximum(tuning.predictor_rate, 1 / state.count[..., None])
+    rate = rate * trust * belief * tuning.learning
     predictor.observe(state.history, state.moments, observed, rate)
     return correction
 

@@ -12,7 +12,7 @@ from gpu_ikl.model.tuning import Tuning
 
 WARMUP_FRAMES = 32
 OUT_OF_SAMPLE = 1.5  # new frames fit the basis less well than the ones it was made from
-STILL_LEVEL, MOVING_LEVEL = 0.4, 0.5  # a cell's first level, and what motion adds to it
+STILL_LEVEL, MOVING_LEVEL = 0.2, 0.9  # a cell's first level, and what motion adds to it
 MOVING_RESIDUAL = 8  # grey levels at which a cell counts as half moving
 UNSURE_SHARE = 0.15  # of a cell's samples replaced, beyond which the median may be an object
 LONG_AGO = 1e6

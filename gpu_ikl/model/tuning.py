@@ -24,6 +24,8 @@ class Tuning(NamedTuple):
     damping: float = 0.995  # largest pole, so that a hidden block's forecast dies away
     spread_limit: float = 3  # bound on a coefficient, in its standard deviations
     correction_limit: float = 3  # bound on its correction, in prediction errors
+    intrusion_weight: float = 0.05  # how much an unexplained residual discredits the projection
+    least_share: float = 0.5  # a partial projection is scaled up by no more than its inverse
     clear_residual: float = 1.1  # a guarded block this close to its usual residual is clear
 
     # Score.
@@ -46,6 +48,8 @@ class Tuning(NamedTuple):
 
     # Each cell's background level.
     level_rate: float = 0.008
+    young_rate: float = 1  # a young model's rate is this, over its age plus `young_frames`
+    young_frames: float = 20
     level_quantile: float = 0.6
     level_weight: float = 3.2
     still_change: float = 3
@@ -131,6 +135,7 @@ class Tuning(NamedTuple):
 # The published method: a fixed threshold of 30 levels on the plain prediction error of luma.
 PAPER = Tuning(
     correction_limit=0,
+    intrusion_weight=0,
     min_floor=30,
     max_floor=30,
     relative_floor=0,

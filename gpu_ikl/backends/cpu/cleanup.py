@@ -141,8 +141,7 @@ def _advance(state: State, tuning: Tuning, work: Workspace, stream: int, mode: f
         if maturity <= tuning.unsure_period:
             _renew_unsure(flags[: work.columns], state.still[stream, y], maturity, tuning)
         for x in range(work.columns):
-            lasts = (hidden[x] > 0) & (flags[x] & at.ABSORB == 0)
-            older, same = np.int32(min(age[x] + 1, at.MAX_AGE)), np.int32(age[x] * lasts)
+            older, same = np.int32(min(age[x] + 1, at.MAX_AGE)), np.int32(age[x] * (hidden[x] > 0))
             age[x] = older if marks[x + 1] & counted else same
         for x in range(work.columns):
             hidden[x] |= 255 * (flags[x] & MOVING > 0)
@@ -173,7 +172,10 @@ def _renew_unsure(flags: np.ndarray, still: np.ndarray, maturity: float, tuning:
 
 @helper
 def _learn_levels(state: State, tuning: Tuning, work: Workspace, stream: int, held: bool) -> None:
-    rate = max(tuning.level_rate, 2 / (state.scene[stream, at.MATURITY] + 4))
+    rate = max(
+        tuning.level_rate,
+        tuning.young_rate / (state.scene[stream, at.MATURITY] + tuning.young_frames),
+    )
     rate = f32(0 if held else rate * tuning.learning)
     rise, fall = tuning.level_quantile, f32(tuning.level_quantile - 1)
     limit = f32(tuning.still_change * at.LEVEL_UNIT)

@@ -86,6 +86,8 @@ def ingest_block(
             store(out, 2 * half * QUADS + line * QUAD_SIDE, even)
             store(out, (2 * half + 1) * QUADS + line * QUAD_SIDE, odd)
         y = top // 2 + line
+        missing = (2 - has_odd) * (1 if y < height // 2 else 2)
+        blue, red = blue * missing, red * missing
         if y < cb.shape[1]:
             blue = (_chroma(cb[stream, y], left // 2, edge) - coding.neutral) * has_even
             red = (_chroma(cr[stream, y], left // 2, edge) - coding.neutral) * has_even

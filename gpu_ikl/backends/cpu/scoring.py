@@ -134,6 +134,18 @@ def score_block(
 
 
 @inline
+def _project(
+    basis: np.ndarray, active: int, samples: np.ndarray, coefficients: np.ndarray
+) -> tuple[float, float]:
+    """Fill `coefficients`; returns the energy of the samples and that of the coefficients."""
+    explained = 0.0
+    for component in range(active):
+        coefficients[component] = dot(basis[component], samples) / BASIS_UNIT
+        explained += coefficients[component] ** 2
+    return dot(samples, samples) if active else 0.0, explained
+
+
+@inline
 def _correct(
     state: State,
     tuning: Tuning,
@@ -149,37 +161,39 @@ def _correct(
     active, share = active_components(spread), state.balance[stream, block, 0]
     innovation = scratch(MAX_RANK)
     correction = scratch(MAX_RANK)
+    variances = splat(0)
+    for quad in range(0, QUADS if active else 0, LANES):
+        variances += load(state.variance, (stream, block, 0, quad))
+    usual = tuning.clear_residual * (4 * total(variances) + LUMA)
+    energy, explained = _project(basis, active, residual, innovation)
+    clear = share < 1 and energy - explained < usual
     for component in range(active):
-        innovation[component] = dot(basis[component], residual) / BASIS_UNIT
-    clear = False
-    if share < 1 and active:
-        variances = splat(0)
-        for quad in range(0, QUADS, LANES):
-            variances += load(state.variance, (stream, block, 0, quad))
-        unexplained, clear = dot(residual, residual), True
-        for component in range(active):
-            unexplained -= innovation[component] ** 2
-            bound = tuning.spread_limit * spread[component]
-            clear &= abs(forecast[component] + innovation[component]) <= bound
-        clear &= unexplained < tuning.clear_residual * (4 * total(variances) + LUMA)
-        if not clear:
-            masked = scratch(LUMA)
-            for sample in range(0, LUMA, LANES):
-                store(masked, sample, load(residual, sample) * load(visible, sample % QUADS))
-            for component in range(active):
-                innovation[component] = dot(basis[component], masked) / BASIS_UNIT
+        bound = tuning.spread_limit * spread[component]
+        clear &= abs(forecast[component] + innovation[component]) <= bound
+    if share < 1 and active and not clear:
+        masked = scratch(LUMA)
+        for sample in range(0, LUMA, LANES):
+            store(masked, sample, load(residual, sample) * load(visible, sample % QUADS))
+        energy, explained = _project(basis, active, masked, innovation)
+    intrusion = 0 if clear else max(energy - explained / max(share, 1 / QUADS) - usual * share, 0)
 
     trust = 1.0 if clear else share**4
     rate = max(tuning.predictor_rate, 1 / state.count[stream, block]) * trust * tuning.learning
     coefficients = state.coefficients[stream, block, slot]
     for component in range(active):
-        change = innovation[component]
+        doubt = error[component] ** 2 + 1
+        belief = doubt / (doubt + tuning.intrusion_weight * intrusion)
+        change = innovation[component] * (1 if clear else belief / max(share, tuning.least_share))
         step = change if clear else _clip(change, tuning.correction_limit * error[component])
         correction[component], coefficients[component] = step, forecast[component] + step
         observed = coefficients[component] + (change - step) * trust * trust
         observed = _clip(observed, 2 * tuning.spread_limit * spread[component])
         _observe(
-            state.history[stream, block], state.moments[stream, block], component, observed, rate
+            state.history[stream, block],
+            state.moments[stream, block],
+            component,
+            observed,
+            rate * belief,
         )
     for component in range(active, len(spread)):
         coefficients[component] = 0
