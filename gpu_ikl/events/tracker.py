@@ -1,0 +1,163 @@
+"""Decides which objects count as motion, and joins their motion into events."""
+
+import math
+from bisect import bisect_left, bisect_right
+from collections import deque
+from operator import attrgetter
+
+import numpy as np
+
+from gpu_ikl.errors import InputError, InputTypeError
+from gpu_ikl.events.event import Event, Notice
+from gpu_ikl.events.objects import Box, ObjectFinder
+from gpu_ikl.events.settings import EventSettings
+from gpu_ikl.events.tracks import Moment, Motion, Track, follow
+
+# The model's habits, in frames. What it finds this close to a scene change may be the change.
+CHANGE_DELAY = 48  # the longest that it takes to count one
+CHANGE_SETTLING = 64  # and then to absorb it
+_ROUNDING_S = 1e-4
+
+_time = attrgetter("time_s")
+
+
+class EventTracker:
+    """Turns one camera's masks into events. Each has a "start" notice, then an "end" notice."""
+
+    def __init__(self, settings: EventSettings | None = None) -> None:
+        self.settings = settings or EventSettings()
+        self.boxes: list[Box] = []  # of the last mask, largest first
+        self._finder: ObjectFinder | None = None
+        self._zone_shape: tuple[int, ...] = ()
+        self._moments: deque[Moment] = deque()  # those that an event may yet start or end at
+        self._tracks: list[Track] = []
+        self._scene_changes: int | None = None
+        self._changed_at = 0
+        self._motion: Motion | None = None  # of the open event
+        self._start = Moment(0, 0, 0)  # of the open event, padded
+        self._number = 0
+
+    def update(
+        self, mask: np.ndarray, frame_number: int, time_s: float, scene_changes: int = 0
+    ) -> list[Notice]:
+        """Take the next H×W uint8 mask, its presentation time and the model's `scene_changes`."""
+        self._check(mask, time_s)
+        notices = []
+        if self._finder is None or self._finder.shape != mask.shape:
+            self._finder = ObjectFinder(self.settings, mask.shape, self._zone_shape or mask.shape)
+            self._zone_shape = self._zone_shape or mask.shape
+            notices = self.finish()
+        tick = self._moments[-1].tick + 1 if self._moments else 0
+        now = Moment(tick, int(frame_number), float(time_s))
+        self._moments.append(now)
+        if scene_changes != self._scene_changes:  # the first mask too: a camera warms up
+            self._scene_changes, self._changed_at = scene_changes, tick
+
+        self.boxes = self._finder.find(mask)
+        follow(self._tracks, self.boxes, now, mask.shape[0])
+        notices += self._judge(now.tick)
+        undecided = [track.motion.first for track in self._tracks if not track.counts]
+        earliest = min(undecided, default=now)
+        if self._motion and not self._continues(self._motion, earliest):
+            notices += self._close()
+        horizon = min(earliest, self._motion.last if self._motion else now).time_s
+        horizon -= self.settings.padding + _ROUNDING_S
+        while len(self._moments) > 3 and self._moments[0].time_s < horizon:
+            self._moments.popleft()
+        return notices
+
+    def finish(self) -> list[Notice]:
+        """Close an open event, as the masks end or break off. Later masks may have any times."""
+        notices = self._judge(None) + self._close()
+        self.boxes, self._tracks, self._scene_changes = [], [], None
+        self._moments.clear()
+        return notices
+
+    def _check(self, mask: np.ndarray, time_s: float) -> None:
+        if not isinstance(mask, np.ndarray) or mask.dtype != np.uint8:
+            found = f"{type(mask).__name__} of {getattr(mask, 'dtype', 'no dtype')}"
+            raise InputTypeError(f"a mask must be a NumPy array of uint8, not {found}")
+        if mask.ndim != 2 or not mask.size:
+            raise InputError(f"a mask must have the shape H×W, not {mask.shape}")
+        if not math.isfinite(time_s):
+            raise InputError(f"time_s must be a number of seconds, not {time_s}")
+        if self._moments and time_s < self._moments[-1].time_s:
+            raise InputError(
+                f"time_s went back from {self._moments[-1].time_s} to {time_s}; "
+                "call finish() before a new clock starts"
+            )
+
+    def _judge(self, tick: int | None) -> list[Notice]:
+        """Report the tracks that count and drop those that never will. None: no mask follows."""
+        notices, kept = [], []
+        for track in self._tracks:
+            lost = tick is None or track.is_lost(self._moments[-1])
+            if not track.counts and self._has_lasted(track.motion):
+                first, last = track.motion.first.tick, track.motion.last.tick
+                explained = last < self._changed_at + CHANGE_SETTLING
+                overdue = tick is None or tick - first >= CHANGE_DELAY
+                track.counts = track.travels or (overdue and not explained)
+                lost &= explained or overdue
+                if track.counts:
+                    notices += self._add(track.motion)
+            elif track.counts and track.motion.last.tick == tick:
+                notices += self._add(track.motion)
+            if not lost:
+                kept.append(track)
+        self._tracks = kept
+        return notices
+
+    def _has_lasted(self, motion: Motion) -> bool:
+        """The last sighting lasts a frame interval too, which matters at a frame a second."""
+        moments = self._moments
+        steps = (moments[-i].time_s - moments[-i - 1].time_s for i in (1, 2) if i < len(moments))
+        duration = motion.last.time_s - motion.first.time_s + min(steps, default=0)
+        return duration >= self.settings.min_duration - _ROUNDING_S
+
+    def _continues(self, motion: Motion, moment: Moment) -> bool:
+        """Whether motion at `moment` joins an event. Padded events never overlap."""
+        gap = max(self.settings.merge_gap, 2 * self.settings.padding) + _ROUNDING_S
+        return moment.tick <= motion.last.tick + 1 or moment.time_s - motion.last.time_s <= gap
+
+    def _add(self, motion: Motion) -> list[Notice]:
+        notices = []
+        if self._motion and not self._continues(self._motion, motion.first):
+            notices = self._close()
+        before = self._motion
+        self._motion = before.joined(motion) if before else motion
+        if before is None:
+            self._start = self._padded_start(motion)
+            self._number += 1
+            notices.append(Notice("start", self._event(motion, motion.last)))
+        elif motion.first < before.first:
+            self._start = min(self._start, self._padded_start(motion))
+        return notices
+
+    def _padded_start(self, motion: Motion) -> Moment:
+        start_s = motion.first.time_s - self.settings.padding - _ROUNDING_S
+        return self._moments[bisect_left(self._moments, start_s, key=_time)]
+
+    def _close(self) -> list[Notice]:
+        if (motion := self._motion) is None:
+            return []
+        end_s = motion.last.time_s + self.settings.padding + _ROUNDING_S
+        for _ in range(bisect_right(self._moments, end_s, key=_time)):  # no later event gets them
+            end = self._moments.popleft()
+        self._motion = None
+        self._tracks = [track for track in self._tracks if track.motion.last > end]
+        return [Notice("end", self._event(motion, end))]
+
+    def _event(self, motion: Motion, end: Moment) -> Event:
+        left, top, right, bottom = motion.edges
+        return Event(
+            number=self._number,
+            start_s=self._start.time_s,
+            end_s=end.time_s,
+            start_frame=self._start.frame,
+            end_frame=end.frame,
+            box=(left, top, right - left, bottom - top),
+            peak_area=motion.peak.area,
+            peak_frame=motion.peak_frame,
+            peak_box=motion.peak[:4],
+            zones=tuple(sorted(motion.zones)),
+        )
