@@ -4,12 +4,41 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from gpu_ikl.events import Event, EventSettings, EventTracker, Zone, load_zones
+    from gpu_ikl.live.camera import Camera
+    from gpu_ikl.live.camera_file import load_cameras
+    from gpu_ikl.live.journal import CameraNotice
+    from gpu_ikl.live.watch import Watch
     from gpu_ikl.planes import Planes
     from gpu_ikl.subtractor import BackgroundSubtractor
 
-__all__ = ["BackgroundSubtractor", "Planes"]
+__all__ = [
+    "BackgroundSubtractor",
+    "Camera",
+    "CameraNotice",
+    "Event",
+    "EventSettings",
+    "EventTracker",
+    "Planes",
+    "Watch",
+    "Zone",
+    "load_cameras",
+    "load_zones",
+]
 
-_MODULES = {"BackgroundSubtractor": "subtractor", "Planes": "planes"}
+_MODULES = {
+    "BackgroundSubtractor": "subtractor",
+    "Camera": "live.camera",
+    "CameraNotice": "live.journal",
+    "Event": "events",
+    "EventSettings": "events",
+    "EventTracker": "events",
+    "Planes": "planes",
+    "Watch": "live.watch",
+    "Zone": "events",
+    "load_cameras": "live.camera_file",
+    "load_zones": "events",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -5,8 +5,9 @@ from typing import Any
 
 import click
 
-from gpu_ikl.cli import demo, evaluate, info, run
+from gpu_ikl.cli import demo, evaluate, info, live, run
 from gpu_ikl.errors import GpuIklError
+from gpu_ikl.live.address import hide_urls
 
 
 class _Group(click.Group):
@@ -15,20 +16,25 @@ class _Group(click.Group):
         on_terminate = signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
             return super().invoke(ctx)
+        except click.UsageError as error:  # it can quote a camera's URL, given in the wrong place
+            message = error.format_message()
+            if hide_urls(message) == message:
+                raise
+            raise click.UsageError(hide_urls(message), error.ctx) from None
         except GpuIklError as error:
-            raise click.ClickException(str(error)) from error
+            raise click.ClickException(hide_urls(str(error))) from error
         except BrokenPipeError:  # click ends quietly on this one
             raise
         except OSError as error:
             place = f"{error.filename}: " if error.filename else ""
-            raise click.ClickException(f"{place}{error.strerror or error}") from error
+            raise click.ClickException(hide_urls(f"{place}{error.strerror or error}")) from error
         finally:
             signal.signal(signal.SIGTERM, on_terminate)
 
 
 @click.group(
     cls=_Group,
-    commands=[demo.demo, evaluate.evaluate, info.info, run.run],
+    commands=[demo.demo, evaluate.evaluate, info.info, live.live, run.run],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="gpu-ikl")

@@ -1,0 +1,1 @@
+"""Live cameras: `watch.Watch` runs them and `preview.serve` shows them."""

@@ -1,0 +1,67 @@
+"""One camera and its settings."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import InitVar, dataclass, field
+from numbers import Real
+from typing import Any
+
+from gpu_ikl.errors import InputError
+from gpu_ikl.events import EventSettings
+from gpu_ikl.events.zones import check_keys
+from gpu_ikl.live.address import Address, hide_urls
+from gpu_ikl.settings import MAX_HOLD_FRAMES, Settings
+
+MODEL_KEYS = tuple(key for key in vars(Settings()) if key not in ("hold_frames", "streams"))
+
+
+@dataclass
+class Camera:
+    """A live source. It keeps the source as an `Address`, which prints without the password.
+
+    Args:
+        source: an RTSP or HTTP URL, a device under /dev, or a device's number. `${NAME}` stands
+            for an environment variable.
+        name: for events, logs and metrics. By default the address without its credentials.
+        model: keywords of `BackgroundSubtractor`, but not backend, hold_frames or streams.
+        hold: seconds for which a stopped object stays foreground; None for ever.
+        events: what counts as motion.
+        timeout: seconds that opening or a read may take before the camera counts as lost.
+        verify_tls: False accepts any certificate, such as a camera's self-signed one.
+    """
+
+    source: InitVar[str]
+    name: str = ""
+    model: Mapping[str, Any] = field(default_factory=dict)
+    hold: float | None = 60.0
+    events: EventSettings = field(default_factory=EventSettings)
+    timeout: float = 10.0
+    verify_tls: bool = True
+    address: Address = field(init=False)
+    settings: Settings = field(init=False, repr=False)
+
+    def __post_init__(self, source: str) -> None:
+        self.address = Address(source)
+        name = self.name
+        if not isinstance(name, str) or any(letter < " " for letter in name):
+            raise InputError("a camera's name must be one line of text, in quotes")
+        if hide_urls(name) != name:
+            raise InputError("a camera's name cannot be a URL with a user part or parameters")
+        self.name = name.strip() or str(self.address).split("://")[-1]
+        if self.hold is not None:
+            check_seconds("hold", self.hold)
+        check_seconds("timeout", self.timeout)
+        if not isinstance(self.verify_tls, bool):
+            raise InputError("verify_tls must be true or false, without quotes")
+        check_keys(self.model, MODEL_KEYS, "the model")
+        self.settings = Settings(**self.model)
+
+    def hold_frames(self, frame_rate: float) -> int | None:
+        if self.hold is None:
+            return None
+        return max(1, round(min(self.hold * frame_rate, MAX_HOLD_FRAMES)))
+
+
+def check_seconds(name: str, value: Any) -> None:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < math.inf:
+        raise InputError(f"{name} must be a positive number of seconds, not {value!r}")

@@ -1,0 +1,70 @@
+"""A camera's saved models.
+
+A file's name says which camera, stream, picture format and fixed settings it belongs to, so a
+model is never resumed for, or overwritten by, another.
+"""
+
+import hashlib
+import logging
+import re
+import time
+from pathlib import Path
+
+from gpu_ikl.errors import InputError
+from gpu_ikl.frame import Layout
+from gpu_ikl.live.camera import Camera
+from gpu_ikl.subtractor import BackgroundSubtractor
+
+_FIXED = ("preset", "rank", "prediction", "min_size")  # the others can change in a running model
+
+_log = logging.getLogger(__name__)
+
+
+class Checkpoint:
+    def __init__(self, folder: Path, camera: Camera, layout: Layout) -> None:
+        self._camera = camera
+        self._size = width, height = layout.upright_size(layout.width, layout.height)
+        identity = (camera.name, camera.address.fingerprint(), layout, self._fixed(camera.settings))
+        digest = hashlib.sha256(ascii(identity).encode()).hexdigest()[:12]
+        stem = re.sub(r"[^A-Za-z0-9]+", "-", camera.name).strip("-")[:60] or "camera"
+        self.path = folder / f"{stem}-{width}x{height}-{digest}.model"
+
+    def resume(self, backend: str) -> BackgroundSubtractor:
+        """The saved model if there is a sound one, else a new one."""
+        name = self._camera.name
+        try:
+            model = BackgroundSubtractor.load(self.path, backend)
+            if not self._fits(model):
+                raise InputError(f"{self.path} holds a model for other frames or settings")
+        except FileNotFoundError:
+            _log.info("%s: no checkpoint for this stream, size and settings; warming up", name)
+        except (InputError, OSError) as error:
+            aside = self.path.with_suffix(f".unusable-{time.time_ns()}")
+            self.path.rename(aside)
+            _log.warning("%s: %s; kept as %s; warming up", name, error, aside.name)
+        else:
+            _log.info("%s: resumed from %s", name, self.path)
+            return model
+        return BackgroundSubtractor(backend=backend, **vars(self._camera.settings))
+
+    def save(self, model: BackgroundSubtractor) -> None:
+        """A failure, such as a full disk, leaves the old file and does not stop detection."""
+        if not model.ready:
+            return
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            model.save(self.path)
+        except OSError as error:
+            _log.error("%s: cannot save the checkpoint: %s", self._camera.name, error)
+
+    def _fits(self, model: BackgroundSubtractor) -> bool:
+        return (
+            model.ready
+            and model.settings.streams is None
+            and self._fixed(model.settings) == self._fixed(self._camera.settings)
+            and model.score().shape[::-1] == self._size
+        )
+
+    @staticmethod
+    def _fixed(settings: object) -> list[object]:
+        return [getattr(settings, name) for name in _FIXED]

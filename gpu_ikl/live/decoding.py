@@ -1,0 +1,44 @@
+"""One connection's packets as frames, timed on the watch's clock."""
+
+from fractions import Fraction
+
+import av
+
+from gpu_ikl.frame import Frame, Layout
+from gpu_ikl.live.backlog import Arrival
+from gpu_ikl.timeline import Timeline
+from gpu_ikl.video import DEFAULT_FRAME_RATE
+
+
+class Decoding:
+    """The first frame is timed by its arrival, and the rest by their timestamps from there."""
+
+    def __init__(self, first: Arrival, origin: float, earliest: float) -> None:
+        self.connection = first.connection
+        self._origin, self._earliest = origin, earliest
+        self._timeline = Timeline(DEFAULT_FRAME_RATE)
+        self._shift: float | None = None
+
+    def frames(self, arrival: Arrival) -> list[Frame | None]:
+        """What a packet completes, usually one frame. None stands for a damaged one."""
+        try:
+            pictures = self.connection.decoder.decode(arrival.packet)
+        except av.FFmpegError:
+            return [None]
+        return [None if each.is_corrupt else self._timed(each, arrival) for each in pictures]
+
+    def _timed(self, picture: av.VideoFrame, arrival: Arrival) -> Frame:
+        arrived = arrival.time - self._origin
+        stamp: Fraction | None = None
+        if not self.connection.timed:
+            stamp = Fraction(arrived)
+        elif picture.pts is not None and arrival.packet.time_base:
+            stamp = picture.pts * arrival.packet.time_base
+        if stamp is None and self._shift is None:  # RTSP's first frame can lack a timestamp
+            seconds = self._earliest = max(arrived, self._earliest)
+        else:
+            seconds = float(self._timeline.place(stamp))
+            if self._shift is None:
+                self._shift = max(arrived, self._earliest) - seconds
+            seconds += self._shift
+        return Frame(picture, Layout.of(picture), round(seconds / Frame.time_base))

@@ -1,0 +1,154 @@
+"""Several live cameras as one iterator of events."""
+
+import logging
+import os
+import threading
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from copy import copy
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from gpu_ikl import backends
+from gpu_ikl.errors import InputError
+from gpu_ikl.live.address import hide_urls
+from gpu_ikl.live.backlog import Backlog
+from gpu_ikl.live.camera import Camera, check_seconds
+from gpu_ikl.live.detector import POLL_SECONDS, Detector, Shared
+from gpu_ikl.live.journal import CameraNotice, Journal
+from gpu_ikl.live.metrics import Metrics
+from gpu_ikl.live.receiver import Receiver
+from gpu_ikl.live.status import Status
+from gpu_ikl.planes import Planes
+from gpu_ikl.subtractor import BackgroundSubtractor
+
+EVENTS = "events.jsonl"
+CHECKPOINTS = "checkpoints"
+
+_log = logging.getLogger(__name__)
+
+
+class Watch:
+    """Watches cameras while its `with` block lasts. Iterating gives each `CameraNotice`.
+
+    Each camera has two threads of its own, so neither a camera nor the consumer holds up another.
+
+    Args:
+        cameras: each a `Camera`, or the source of one with default settings.
+        folder: receives events.jsonl and the checkpoints.
+        backend: as for `BackgroundSubtractor`.
+        checkpoint_interval: seconds between checkpoints.
+    """
+
+    def __init__(
+        self,
+        cameras: Iterable[Camera | str],
+        folder: str | os.PathLike[str],
+        *,
+        backend: str | None = None,
+        checkpoint_interval: float = 300.0,
+    ) -> None:
+        self.cameras = _named([cameras] if isinstance(cameras, Camera | str) else cameras)
+        check_seconds("the checkpoint interval", checkpoint_interval)
+        self.backend = backends.choose(backend).name
+        self.folder = Path(folder)
+        if hide_urls(str(self.folder)) != str(self.folder):
+            raise InputError("the results need a folder, not a URL")
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            self.journal = Journal(self.folder / EVENTS)
+        except OSError as error:
+            raise InputError(f"{folder}: cannot write results here: {error.strerror}") from error
+        self.status = {camera.name: Status(camera.settings.sensitivity) for camera in self.cameras}
+        self.metrics = Metrics(self.status)
+        self._checkpoint_interval = checkpoint_interval
+        self._stop_asked = False
+        self._stop = threading.Event()
+        self._receivers: list[threading.Thread] = []
+        self._detectors: list[threading.Thread] = []
+
+    def __enter__(self) -> Self:
+        if self._detectors:
+            raise InputError("a Watch runs once; make a new one")
+        _log.info("starting the %s back end", self.backend)
+        _compile(self.backend)
+        shared = Shared(
+            self.backend,
+            self.folder / CHECKPOINTS,
+            self._checkpoint_interval,
+            self.journal,
+            time.monotonic(),
+            self._stop,
+        )
+        for camera in self.cameras:
+            backlog, status = Backlog(), self.status[camera.name]
+            on_latency = self.metrics.latency.labels(camera.name).observe
+            for threads, worker in (
+                (self._detectors, Detector(camera, backlog, status, shared, on_latency)),
+                (self._receivers, Receiver(camera, backlog, status, self._stop)),
+            ):
+                thread = threading.Thread(target=worker.run, name=camera.name, daemon=True)
+                thread.start()
+                threads.append(thread)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._close()
+
+    def __iter__(self) -> Iterator[CameraNotice]:
+        """Notices as they come. After `stop`, the ends of the open events are the last."""
+        if not self._detectors:
+            raise InputError("start the cameras first: `with Watch(...) as watch:`")
+        while not self._stop_asked:
+            if notice := self.journal.take(POLL_SECONDS):
+                yield notice
+        self._close()
+        while notice := self.journal.take(0):
+            yield notice
+
+    def stop(self) -> None:
+        """End the iteration. It takes no lock, so any thread or signal handler may call it."""
+        self._stop_asked = True
+
+    def health(self) -> dict[str, bool]:
+        """For each camera, whether its frames are reaching a working model."""
+        return {
+            camera.name: status.is_flowing(camera.timeout) and not status.problem
+            for camera, status in zip(self.cameras, self.status.values(), strict=True)
+        }
+
+    def _close(self) -> None:
+        """Close open events and save the models."""
+        self._stop_asked = True
+        self._stop.set()
+        for thread in self._detectors:
+            thread.join()
+        deadline = time.monotonic() + 1  # one that waits on a silent camera ends at its timeout
+        for thread in self._receivers:
+            thread.join(max(0, deadline - time.monotonic()))
+
+
+def _named(cameras: Iterable[Camera | str]) -> list[Camera]:
+    """Copies of the cameras. Where default names clash, fingerprints are added to them."""
+    copies = [copy(each) if isinstance(each, Camera) else Camera(each) for each in cameras]
+    if not copies:
+        raise InputError("there is no camera to watch")
+    uses = Counter(camera.name for camera in copies)
+    for camera in copies:
+        if uses[camera.name] > 1 and str(camera.address).endswith(f"://{camera.name}"):
+            camera.name += f"-{camera.address.fingerprint()}"
+    ((name, count),) = Counter(camera.name for camera in copies).most_common(1)
+    if count > 1:
+        raise InputError(f"{count} cameras are named {name!r}; give each its own name")
+    return copies
+
+
+def _compile(backend: str) -> None:
+    """Run the kernels once, so that no camera's frames wait for the compiler."""
+    model = BackgroundSubtractor(backend=backend)
+    luma, chroma = np.zeros((64, 64), np.uint8), np.zeros((32, 32), np.uint8)
+    model.prime([Planes(luma, chroma, chroma)] * 2)
+    model.apply(Planes(luma, chroma, chroma))
