@@ -49,7 +49,7 @@ class Address:
         login = quote(unquote_to_bytes(os.fsencode(_expand(user))), safe=":!$&'()*,;=")
         location = host + quote(os.fsencode(_expand(path)), safe="%/?:@!$&'()*+,;=[]")
         self._url = f"{self.scheme}://{login and login + '@'}{location}"
-        self._place = _CREDENTIAL.sub("", location)
+        self._place = _CREDENTIAL.sub("", location).rstrip("?&")
         # Some cameras take their password in the path, as /user=admin&password=secret.
         self._shown = f"{self.scheme}://{host}{re.split(r'[?#$]|[^/?]*[=@]', path)[0].rstrip('/')}"
 

@@ -8,8 +8,12 @@ from typing import NamedTuple
 
 import av
 
-PATIENCE = 1.5  # seconds of delay, as from saving a checkpoint, that are made up with no drop
-MAX_DELAY = 4.0  # seconds; beyond it, even decoding cannot keep up
+# A pause, as at the end of warm-up, is made up with no drop. A detector is behind only if a delay
+# over PATIENCE has failed to shrink at STRIKES checks in a row.
+PATIENCE = 0.5  # seconds
+CHECK_INTERVAL = 1.0
+STRIKES = 2
+MAX_DELAY = 6.0  # beyond it, even decoding cannot keep up
 MAX_BYTES = 1 << 27
 
 
@@ -32,7 +36,8 @@ class Backlog:
     def __init__(self) -> None:
         self._waiting: deque[Arrival] = deque()
         self._bytes = 0
-        self._behind = False
+        self._strikes = 0
+        self._last_check: tuple[float, float] | None = None  # when, and the delay then
         self._needs_keyframe = False
         self._changed = threading.Condition()
 
@@ -55,11 +60,24 @@ class Backlog:
         """The next packet; or, from falling behind until catching up, all that are waiting."""
         with self._changed:
             if not self._waiting:
-                self._behind = False
+                self._strikes, self._last_check = 0, None
                 if not self._changed.wait_for(lambda: self._waiting, timeout):
                     return []
-            self._behind |= self._delay(time.monotonic()) > PATIENCE
-            return self._pop(len(self._waiting) if self._behind else 1)
+            return self._pop(len(self._waiting) if self._is_behind() else 1)
+
+    def _is_behind(self) -> bool:
+        if self._strikes == STRIKES:
+            return True
+        now = time.monotonic()
+        delay = self._delay(now)
+        if delay <= PATIENCE:
+            self._strikes, self._last_check = 0, None
+        elif self._last_check is None:
+            self._last_check = now, delay
+        elif now - self._last_check[0] >= CHECK_INTERVAL:
+            self._strikes = 0 if delay < self._last_check[1] else self._strikes + 1
+            self._last_check = now, delay
+        return self._strikes == STRIKES
 
     def _delay(self, now: float) -> float:
         return now - self._waiting[0].time if self._waiting else 0.0

@@ -1,0 +1,79 @@
+import traceback
+from urllib.parse import quote, unquote, urlsplit
+
+import pytest
+from click.testing import CliRunner
+from hypothesis import example, given
+from hypothesis import strategies as st
+from rig import PASSWORD, SECRET
+
+from gpu_ikl.cli import main
+from gpu_ikl.errors import InputError
+from gpu_ikl.live.address import Address
+
+
+@given(st.lists(st.sampled_from([*"@:/?#&=+ é[", "7", SECRET]), min_size=1).map("".join))
+@example("12/ab")
+@example("a@b/c")
+def test_a_password_as_typed_is_read_whole_or_refused(password):
+    try:
+        address = Address(f"rtsp://admin:{password}@camera:554/live?channel=1")
+    except InputError as error:
+        assert set(password) & set("/?#")
+        assert SECRET not in "".join(traceback.format_exception(error))
+    else:
+        assert unquote(urlsplit(address.reveal()).password) == password
+        assert str(address) == "rtsp://camera:554/live"
+
+
+@pytest.mark.parametrize("written", [quote(PASSWORD, safe=""), "${PASSWORD}"])
+def test_any_password_can_be_encoded_or_come_from_the_environment(written, monkeypatch):
+    monkeypatch.setenv("PASSWORD", PASSWORD)
+    address = Address(f"http://admin:{written}@[::1]:80/video?pwd={written}")
+    parts = urlsplit(address.reveal())
+    assert unquote(parts.password) == unquote(parts.query).removeprefix("pwd=") == PASSWORD
+    assert str(address) == "http://[::1]:80/video"
+    assert address.fingerprint() == Address("http://[::1]:80/video?pwd=other").fingerprint()
+
+
+@pytest.mark.parametrize(
+    ("source", "shown"),
+    [
+        (f"http://camera:8080/video?user=me@example.org&p={SECRET}@1", "http://camera:8080/video"),
+        (f"http://camera:8080?user=me&p={SECRET}", "http://camera:8080"),
+        (f"rtsp://camera/user=admin_password={SECRET}_channel=1", "rtsp://camera"),
+        (f"rtsp://camera/live;pwd={SECRET}", "rtsp://camera"),
+        ("rtsp://camera/live/${KEY}", "rtsp://camera/live"),
+        (" ${WHOLE} ", "rtsp://camera/live"),
+        ("2", "/dev/video2"),
+    ],
+)
+def test_what_is_shown(source, shown, monkeypatch):
+    monkeypatch.setenv("KEY", SECRET)
+    monkeypatch.setenv("WHOLE", f"RTSP://admin:{SECRET}@camera/live")
+    assert repr(Address(source)) == shown
+
+
+URL = f"rtsp://admin:{SECRET}@127.0.0.1/live"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["live", f"rtsp://admin:{SECRET}", "-o", "out"], "host or port"),
+        (["live", URL, f"admin:{SECRET}@camera", "-o", "out"], "source 2"),
+        (["live", "rtsp://admin:${NOT_SET}@127.0.0.1", "-o", "out"], "NOT_SET"),
+        (["live", URL, "-o", URL], "not a URL"),
+        (["live", "-o", "out", "--sensitivity", URL], "--sensitivity"),
+        (["live", URL, "-o", "out", "--zones", URL], "rtsp:"),
+        (["run", URL, "-o", "out"], "rtsp:"),
+        ([URL], "No such command"),
+    ],
+)
+def test_mistakes_on_the_command_line_show_no_password(arguments, cause, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    result = CliRunner().invoke(main, arguments)
+    assert result.exit_code in (1, 2)
+    assert cause in result.stderr
+    assert SECRET not in result.output
+    assert not list(tmp_path.iterdir())
