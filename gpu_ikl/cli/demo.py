@@ -30,7 +30,9 @@ _FRAMES = 300
 @model_options
 def demo(video: Path | None, output: Path | None, overwrite: bool, model: ModelOptions) -> None:
     """Outline objects in a generated scene with waves, or in VIDEO."""
+    from gpu_ikl.events import EventSettings
     from gpu_ikl.outputs.folder import OVERLAY
+    from gpu_ikl.pipeline import Outputs
 
     names = chain([_FOLDER], (f"{_FOLDER}-{number}" for number in count(2)))
     folder = output or next(path for path in map(Path, names) if not path.exists())
@@ -39,7 +41,7 @@ def demo(video: Path | None, output: Path | None, overwrite: bool, model: ModelO
             click.echo("Generating a scene: travelling waves, then faint objects that cross them")
             video = Path(scratch, "waves.mp4")
             _write_scene(video)
-        run_and_report(video, folder, model, overlay=True, overwrite=overwrite)
+        run_and_report(video, folder, model, EventSettings(), Outputs(overlay=True), overwrite)
     click.echo(f"Open {click.format_filename(folder / OVERLAY)}: what moves is outlined in green")
 
 

@@ -7,10 +7,13 @@ from typing import TYPE_CHECKING
 
 import click
 
+from gpu_ikl.cli.event_options import event_options
 from gpu_ikl.cli.options import ModelOptions, model_options
 
 if TYPE_CHECKING:
+    from gpu_ikl.events import EventSettings
     from gpu_ikl.outputs.summary import Summary
+    from gpu_ikl.pipeline import Outputs
 
 
 class IncompleteSource(click.ClickException):
@@ -36,9 +39,12 @@ def _parse_rate(text: str) -> Fraction:
     required=True,
     type=click.Path(path_type=Path),
     metavar="DIR",
-    help="Folder for masks.mkv and summary.json.",
+    help="Folder for masks.mkv, events.csv and summary.json.",
 )
+@click.option("--masks/--no-masks", default=True, help="--no-masks leaves out masks.mkv.")
 @click.option("--overlay", is_flag=True, help="Also write overlay.mp4, with objects outlined.")
+@click.option("--boxes", is_flag=True, help="Also write boxes.jsonl, with each frame's objects.")
+@click.option("--clips", is_flag=True, help="Also write a clip and a thumbnail of each event.")
 @click.option("--overwrite", is_flag=True, help="Replace the results that DIR already holds.")
 @click.option(
     "--frame-rate",
@@ -46,24 +52,29 @@ def _parse_rate(text: str) -> Fraction:
     metavar="RATE",
     help="Frames a second, for images and streams with no timestamps.  [default: as stated, or 25]",
 )
+@event_options
 @model_options
 def run(
     source: Path,
     output: Path,
-    overlay: bool,
     overwrite: bool,
     frame_rate: Fraction | None,
+    events: "EventSettings",
     model: ModelOptions,
+    **outputs: bool,
 ) -> None:
-    """Turn a video file or a folder of images into foreground masks."""
-    run_and_report(source, output, model, overlay, overwrite, frame_rate)
+    """Turn a video file or a folder of images into foreground masks and motion events."""
+    from gpu_ikl.pipeline import Outputs
+
+    run_and_report(source, output, model, events, Outputs(**outputs), overwrite, frame_rate)
 
 
 def run_and_report(
     path: Path,
     folder: Path,
     model: ModelOptions,
-    overlay: bool,
+    events: "EventSettings",
+    outputs: "Outputs",
     overwrite: bool,
     frame_rate: Fraction | None = None,
 ) -> None:
@@ -80,14 +91,18 @@ def run_and_report(
             source,
             lambda: model.create(source.frame_rate),
             folder,
-            overlay=overlay,
+            events=events,
+            outputs=outputs,
             overwrite=overwrite,
             on_frame=progress.update,
         )
 
     for warning in _warnings(summary):
         click.echo(f"Warning: {warning}", err=True)
-    written = f"{', '.join(summary.files)} and summary.json in {click.format_filename(folder)}"
+    names = [name for name in summary.files if not name.startswith("event-")]
+    if outputs.clips and summary.events:
+        names += ["event-*.mp4", "event-*.jpg"]
+    written = f"{', '.join(names)} and summary.json in {click.format_filename(folder)}"
     if not summary.complete:
         raise IncompleteSource(
             f"{path} ends early, so the results are incomplete; "
@@ -95,7 +110,8 @@ def run_and_report(
         )
     click.echo(
         f"{summary.frames} frames, {summary.frames_with_foreground} with foreground, "
-        f"at {summary.frames_per_second:.0f} frames/s on {summary.backend}\nWrote {written}"
+        f"at {summary.frames_per_second:.0f} frames/s on {summary.backend}\n"
+        f"{summary.events} motion event{'s' * (summary.events != 1)}\nWrote {written}"
     )
 
 

@@ -16,6 +16,8 @@ from gpu_ikl.events.tracks import Moment, Motion, Track, follow
 # The model's habits, in frames. What it finds this close to a scene change may be the change.
 CHANGE_DELAY = 48  # the longest that it takes to count one
 CHANGE_SETTLING = 64  # and then to absorb it
+WARMUP = 32  # a camera's exposure settles as the model starts
+FOLIAGE_PATIENCE = 6  # × min_duration, for what resembles leaves in the wind
 _ROUNDING_S = 1e-4
 
 _time = attrgetter("time_s")
@@ -32,9 +34,10 @@ class EventTracker:
         self._moments: deque[Moment] = deque()  # those that an event may yet start or end at
         self._tracks: list[Track] = []
         self._scene_changes: int | None = None
-        self._changed_at = 0
+        self._settled_at = 0  # the tick at which the last scene change has worn off
         self._motion: Motion | None = None  # of the open event
         self._start = Moment(0, 0, 0)  # of the open event, padded
+        self._closed_at = -1  # the last tick of the event before
         self._number = 0
 
     def update(
@@ -50,12 +53,18 @@ class EventTracker:
         tick = self._moments[-1].tick + 1 if self._moments else 0
         now = Moment(tick, int(frame_number), float(time_s))
         self._moments.append(now)
-        if scene_changes != self._scene_changes:  # the first mask too: a camera warms up
-            self._scene_changes, self._changed_at = scene_changes, tick
+        if self._scene_changes is None:
+            self._settled_at = 0
+        elif scene_changes != self._scene_changes:
+            self._settled_at = tick + CHANGE_SETTLING
+        self._scene_changes = scene_changes
 
         self.boxes = self._finder.find(mask)
-        follow(self._tracks, self.boxes, now, mask.shape[0])
-        notices += self._judge(now.tick)
+        follow(self._tracks, self.boxes, now, mask.shape, tick >= self._settled_at)
+        for track in self._tracks:
+            if track.motion.last is now and not track.counts:
+                track.has_lasted = self._has_lasted(track)
+        notices += self._judge(now)
         undecided = [track.motion.first for track in self._tracks if not track.counts]
         earliest = min(undecided, default=now)
         if self._motion and not self._continues(self._motion, earliest):
@@ -69,7 +78,7 @@ class EventTracker:
     def finish(self) -> list[Notice]:
         """Close an open event, as the masks end or break off. Later masks may have any times."""
         notices = self._judge(None) + self._close()
-        self.boxes, self._tracks, self._scene_changes = [], [], None
+        self.boxes, self._scene_changes, self._closed_at = [], None, -1
         self._moments.clear()
         return notices
 
@@ -87,32 +96,40 @@ class EventTracker:
                 "call finish() before a new clock starts"
             )
 
-    def _judge(self, tick: int | None) -> list[Notice]:
-        """Report the tracks that count and drop those that never will. None: no mask follows."""
+    def _judge(self, now: Moment | None) -> list[Notice]:
+        """Report the tracks that count and drop those that never will. None: no mask follows.
+
+        What travels counts at once. The rest waits to see whether a scene change explains it.
+        """
         notices, kept = [], []
+        # Events come in order, so what has gone waits no longer once a traveller is reported.
+        hurry = any(t.has_lasted and t.travels and not t.counts for t in self._tracks)
         for track in self._tracks:
-            lost = tick is None or track.is_lost(self._moments[-1])
-            if not track.counts and self._has_lasted(track.motion):
-                first, last = track.motion.first.tick, track.motion.last.tick
-                explained = last < self._changed_at + CHANGE_SETTLING
-                overdue = tick is None or tick - first >= CHANGE_DELAY
-                track.counts = track.travels or (overdue and not explained)
-                lost &= explained or overdue
-                if track.counts:
-                    notices += self._add(track.motion)
-            elif track.counts and track.motion.last.tick == tick:
-                notices += self._add(track.motion)
-            if not lost:
+            first, last = track.motion.first, track.motion.last
+            is_waiting = False
+            if track.counts:
+                notices += self._add(track.motion) if last is now else []
+            elif first.tick <= self._closed_at:
+                continue  # too late for the event that it began in; it starts afresh
+            elif track.has_lasted:
+                is_explained = last.tick < max(self._settled_at, WARMUP)
+                is_due = now is None or now.tick - first.tick >= CHANGE_DELAY
+                is_due |= hurry and last is not now
+                track.counts = track.travels or (is_due and not is_explained)
+                is_waiting = not (track.counts or is_explained)
+                notices += self._add(track.motion) if track.counts else []
+            if now and (is_waiting or not track.is_lost(now)):
                 kept.append(track)
         self._tracks = kept
         return notices
 
-    def _has_lasted(self, motion: Motion) -> bool:
+    def _has_lasted(self, track: Track) -> bool:
         """The last sighting lasts a frame interval too, which matters at a frame a second."""
-        moments = self._moments
+        moments, motion = self._moments, track.motion
         steps = (moments[-i].time_s - moments[-i - 1].time_s for i in (1, 2) if i < len(moments))
         duration = motion.last.time_s - motion.first.time_s + min(steps, default=0)
-        return duration >= self.settings.min_duration - _ROUNDING_S
+        patience = FOLIAGE_PATIENCE if track.resembles_foliage() else 1
+        return duration >= patience * self.settings.min_duration - _ROUNDING_S
 
     def _continues(self, motion: Motion, moment: Moment) -> bool:
         """Whether motion at `moment` joins an event. Padded events never overlap."""
@@ -143,8 +160,7 @@ class EventTracker:
         end_s = motion.last.time_s + self.settings.padding + _ROUNDING_S
         for _ in range(bisect_right(self._moments, end_s, key=_time)):  # no later event gets them
             end = self._moments.popleft()
-        self._motion = None
-        self._tracks = [track for track in self._tracks if track.motion.last > end]
+        self._motion, self._closed_at = None, end.tick
         return [Notice("end", self._event(motion, end))]
 
     def _event(self, motion: Motion, end: Moment) -> Event:

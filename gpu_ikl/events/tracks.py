@@ -15,6 +15,8 @@ STEADY_AREA = 1.5  # an object whose area changes by more has split, merged or b
 MIN_STEPS = 4  # a traveller has moved in this many frames ...
 MIN_TRAVEL = 0.03  # ... by this share of the picture's height
 MIN_STRAIGHTNESS = 0.7  # ... and of the length of its path
+FOLIAGE_AREA = 0.01  # share of the picture that a patch of wind-blown leaves stays under
+FOLIAGE_FLUTTER = 0.03  # share of its area that it gains or loses in a frame, at least
 
 
 class Moment(NamedTuple):
@@ -52,35 +54,51 @@ class Motion:
 
 
 class Track:
-    """One object."""
+    """One object in a picture of `shape`. Once it counts, `motion` is its last sighting alone."""
 
-    def __init__(self, box: Box, now: Moment) -> None:
+    def __init__(self, box: Box, now: Moment, shape: tuple[int, ...]) -> None:
         self.box = box
         self.motion = Motion.of(box, now)
         self.travels = False
-        self.counts = False  # as motion; the tracker decides
-        self._right = self._down = self._steps = 0
-        self._path = 0.0
+        self.has_lasted = False  # the tracker decides these two
+        self.counts = False
+        self._height, self._width = shape
+        self._right = self._down = self._path = 0.0
+        self._steps = self._flutter = self._bulk = 0
 
     def is_lost(self, now: Moment) -> bool:
         return now.tick - self.motion.last.tick > MAX_UNSEEN
 
-    def extend(self, box: Box, now: Moment, picture_height: int) -> None:
+    def resembles_foliage(self) -> bool:
+        """Whether it is small, stays in place and keeps changing its size."""
+        is_small = self.motion.peak.area < FOLIAGE_AREA * self._height * self._width
+        return is_small and not self.travels and self._flutter > FOLIAGE_FLUTTER * self._bulk
+
+    def extend(self, box: Box, now: Moment, is_settled: bool) -> None:
+        """Add a sighting. `is_settled` is False in the wake of a scene change."""
         old, self.box = self.box, box
+        if self.counts:
+            self.motion = Motion.of(box, now)
+            return
         self.motion = self.motion.joined(Motion.of(box, now))
+        self._flutter += abs(box.area - old.area)
+        self._bulk += box.area
         if self.travels or not 1 / STEADY_AREA < box.area / old.area < STEADY_AREA:
             return
-        right = _shift(box.x - old.x, box.width - old.width)
-        down = _shift(box.y - old.y, box.height - old.height)
+        before, after = _edges(old), _edges(box)
+        right = _shift(before[0::2], after[0::2], self._width, is_settled)
+        down = _shift(before[1::2], after[1::2], self._height, is_settled)
         self._right += right
         self._down += down
         self._steps += bool(right or down)
         self._path += hypot(right, down)
-        least = max(MIN_TRAVEL * picture_height, MIN_STRAIGHTNESS * self._path)
+        least = max(MIN_TRAVEL * self._height, MIN_STRAIGHTNESS * self._path)
         self.travels = self._steps >= MIN_STEPS and hypot(self._right, self._down) >= least
 
 
-def follow(tracks: list[Track], boxes: list[Box], now: Moment, picture_height: int) -> None:
+def follow(
+    tracks: list[Track], boxes: list[Box], now: Moment, shape: tuple[int, ...], is_settled: bool
+) -> None:
     """Give each track the box most like its last, best pairs first; other boxes start tracks."""
     unclaimed = dict(enumerate(boxes[:MAX_OBJECTS]))
     waiting = dict(enumerate(track for track in tracks if not track.is_lost(now)))
@@ -89,19 +107,25 @@ def follow(tracks: list[Track], boxes: list[Box], now: Moment, picture_height: i
         new = np.array([_edges(box) for box in unclaimed.values()])
         waits = [[now.time_s - track.motion.last.time_s] for track in waiting.values()]
         gap = np.maximum(old[..., :2] - new[:, 2:], new[:, :2] - old[..., 2:]).max(2)
-        rows, columns = np.nonzero(gap <= np.multiply(waits, TOP_SPEED * picture_height))
+        rows, columns = np.nonzero(gap <= np.multiply(waits, TOP_SPEED * shape[0]))
         order = abs(old - new).sum(2)[rows, columns].argsort(kind="stable")
         for row, column in zip(rows[order].tolist(), columns[order].tolist(), strict=True):
             if row in waiting and column in unclaimed:
-                waiting.pop(row).extend(unclaimed.pop(column), now, picture_height)
-    tracks.extend(Track(box, now) for box in unclaimed.values())
+                waiting.pop(row).extend(unclaimed.pop(column), now, is_settled)
+    tracks.extend(Track(box, now, shape) for box in unclaimed.values())
 
 
 def _edges(box: Box) -> tuple[int, int, int, int]:
     return box.x, box.y, box.x + box.width, box.y + box.height
 
 
-def _shift(near_edge: int, growth: int) -> int:
-    """How far both of two opposite edges moved the same way: growing is not travelling."""
-    far_edge = near_edge + growth
-    return min(near_edge, far_edge, key=abs) if near_edge * far_edge > 0 else 0
+def _shift(before: tuple[int, ...], after: tuple[int, ...], extent: int, is_settled: bool) -> float:
+    """How far two opposite edges both moved the same way: growing is not travelling.
+
+    Of an object that the picture's border cuts off, only the visible part's centre tells. That is
+    too little after a scene change, whose remains shrink towards the border.
+    """
+    near, far = after[0] - before[0], after[1] - before[1]
+    if is_settled and (before[0] == after[0] == 0 or before[1] == after[1] == extent):
+        return (near + far) / 2
+    return min(near, far, key=abs) if near * far > 0 else 0

@@ -1,6 +1,7 @@
 """A folder of results, which shows a run's files only when all of them are written."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,15 +11,25 @@ from gpu_ikl.errors import InputError
 
 MASKS = "masks.mkv"
 OVERLAY = "overlay.mp4"
+EVENTS = "events.csv"
+BOXES = "boxes.jsonl"
 SUMMARY = "summary.json"
-RESULT_NAMES = (MASKS, OVERLAY, SUMMARY)  # in the order of publishing
+CLIP, THUMBNAIL = "event-{:04}.mp4", "event-{:04}.jpg"
+_EVENT_FILE = re.compile(r"event-[0-9]{4,}\.(mp4|jpg)")
+
+
+def results_in(folder: Path) -> list[Path]:
+    """The files of `folder` that have the name of a result, with the summary last."""
+    of_events = sorted(p for p in folder.glob("event-*") if _EVENT_FILE.fullmatch(p.name))
+    named = (folder / name for name in (MASKS, OVERLAY, EVENTS, BOXES, SUMMARY))
+    return of_events + [path for path in named if path.exists()]
 
 
 def _check_vacant(folder: Path) -> None:
     """Raise InputError if `folder` holds results."""
-    if taken := [name for name in RESULT_NAMES if (folder / name).exists()]:
+    if taken := [path.name for path in results_in(folder)]:
         raise InputError(
-            f"{folder} already holds {', '.join(taken)}; "
+            f"{folder} already holds {'..., ' * (len(taken) > 5)}{', '.join(taken[-5:])}; "
             "choose another folder, or pass --overwrite to replace them"
         )
 
@@ -44,9 +55,7 @@ def staged_results(folder: Path, overwrite: bool) -> Iterator[Path]:
                 os.fsync(file.fileno())
         if not overwrite:  # another run may have finished meanwhile
             _check_vacant(folder)
-        (folder / SUMMARY).unlink(missing_ok=True)
-        for name in RESULT_NAMES:
-            if (new := Path(scratch.name, name)).exists():
-                new.replace(folder / name)
-            else:
-                (folder / name).unlink(missing_ok=True)
+        for old in reversed(results_in(folder)):
+            old.unlink()
+        for new in results_in(Path(scratch.name)):
+            new.replace(folder / new.name)

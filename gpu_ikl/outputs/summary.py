@@ -32,12 +32,14 @@ class Summary:
     complete: bool
     frames: int
     frames_with_foreground: int
+    events: int
     short_warmup: bool
     scene_changes: list[SceneChange]
     source: SourceFacts
     irregularities: Irregularities
     backend: str
     settings: dict[str, Any]
+    event_settings: dict[str, Any]
     elapsed_s: float
     frames_per_second: float
     files: list[str]

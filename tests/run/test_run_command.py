@@ -64,7 +64,7 @@ def test_every_frame_gets_a_real_mask_at_its_own_time(tmp_path, out):
     assert mask_times == times
     assert f_measure(masks, TRUTHS) > 0.85
     assert f_measure(masks[:10], TRUTHS[:10]) > 0.85
-    assert contents(out).keys() == {"masks.mkv", "overlay.mp4", "summary.json"}
+    assert contents(out).keys() == {"masks.mkv", "overlay.mp4", "events.csv", "summary.json"}
     (out / "overlay.mp4").rename(tmp_path / "overlay.mp4")
     assert len(read_with_opencv(tmp_path / "overlay.mp4")) == len(IMAGES)
     assert result.stderr == ""
@@ -81,6 +81,7 @@ def test_version_1_of_the_summary_keeps_its_fields(clip, out):
         "complete": True,
         "frames": 48,
         "frames_with_foreground": 48,
+        "events": 1,
         "short_warmup": False,
         "scene_changes": [],
         "source": {
@@ -109,7 +110,14 @@ def test_version_1_of_the_summary_keeps_its_fields(clip, out):
             "min_size": None,
             "learning": True,
         },
-        "files": ["masks.mkv"],
+        "event_settings": {
+            "min_size": 0,
+            "min_duration": 0.5,
+            "merge_gap": 1,
+            "padding": 0,
+            "zones": [],
+        },
+        "files": ["masks.mkv", "events.csv"],
     }
 
 
