@@ -5,6 +5,8 @@ BIN := $(VENV)/bin
 
 .PHONY: test demo lint
 
+# .ci/run puts the RTSP server for the tests of live cameras here.
+test: export PATH := $(PATH):$(CURDIR)/.mediamtx/bin
 test: $(VENV)/.has-test
 	$(BIN)/python -m pytest
 

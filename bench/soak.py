@@ -35,7 +35,9 @@ _http = build_opener(ProxyHandler({}))
 
 def clip_frames(video):
     if video is None:
-        yield from (frame for frame, _ in scenes.generate("waves", SIZE, CLIP_FRAMES))
+        for frame, objects in scenes.generate("waves", SIZE, CLIP_FRAMES):
+            frame[objects] = (40, 40, 220)  # plain to see, so that events come and go
+            yield frame
         return
     with open_source(video) as source:
         for frame in islice(source, CLIP_FRAMES):

@@ -8,6 +8,7 @@ import hashlib
 import logging
 import re
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from gpu_ikl.errors import InputError
@@ -39,9 +40,11 @@ class Checkpoint:
         except FileNotFoundError:
             _log.info("%s: no checkpoint for this stream, size and settings; warming up", name)
         except (InputError, OSError) as error:
+            _log.warning("%s: %s; warming up", name, error)
             aside = self.path.with_suffix(f".unusable-{time.time_ns()}")
-            self.path.rename(aside)
-            _log.warning("%s: %s; kept as %s; warming up", name, error, aside.name)
+            with suppress(OSError):  # what cannot be renamed cannot be replaced either
+                self.path.rename(aside)
+                _log.warning("%s: that file is kept as %s", name, aside.name)
         else:
             _log.info("%s: resumed from %s", name, self.path)
             return model

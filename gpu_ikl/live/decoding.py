@@ -18,6 +18,7 @@ class Decoding:
         self._origin, self._earliest = origin, earliest
         self._timeline = Timeline(DEFAULT_FRAME_RATE)
         self._shift: float | None = None
+        self._layouts: dict[tuple[int, int, str], Layout] = {}
 
     def frames(self, arrival: Arrival) -> list[Frame | None]:
         """What a packet completes, usually one frame. None stands for a damaged one."""
@@ -41,4 +42,7 @@ class Decoding:
             if self._shift is None:
                 self._shift = max(arrived, self._earliest) - seconds
             seconds += self._shift
-        return Frame(picture, Layout.of(picture), round(seconds / Frame.time_base))
+        kind = picture.width, picture.height, picture.format.name
+        if kind not in self._layouts:  # only some frames say which way is up
+            self._layouts[kind] = Layout.of(picture)
+        return Frame(picture, self._layouts[kind], round(seconds / Frame.time_base))

@@ -78,7 +78,7 @@ class Detector:
 
     def _step(self) -> None:
         arrivals = self._backlog.take(POLL_SECONDS)
-        if not arrivals and not self._status.connected:
+        if not arrivals and not self._status.is_flowing(self._camera.timeout):
             self._break_off()
         for arrival in arrivals:
             if self._decoding is None or self._decoding.connection is not arrival.connection:

@@ -34,6 +34,10 @@ def create_app(watch: Watch, token: str | None = None) -> Flask:
     def page() -> Response:
         return app.send_static_file("index.html")
 
+    @app.get("/favicon.ico")
+    def icon() -> Response:
+        return Response(status=204)
+
     @app.get("/status")
     def overview() -> dict[str, Any]:
         figures = ["frames", "frame_rate", "drops", "reconnects", "ready", "problem", "sensitivity"]

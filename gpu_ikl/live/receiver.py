@@ -1,5 +1,6 @@
 """Keeps one camera connected and its packets coming. Only this module sees the full URL."""
 
+import errno
 import logging
 import ssl
 import threading
@@ -68,11 +69,18 @@ class Receiver:
             except av.HTTPUnauthorizedError:
                 return "the camera refused the user name or password (401)"
             except av.FFmpegError as error:
-                return f"cannot read {self._camera.address}: {error.strerror}"
+                return f"cannot read {self._camera.address}: {error.strerror}{self._hint(error)}"
             except _NoVideoError:
                 return "the stream holds no video that can be decoded"
             except Exception as error:
                 return f"cannot read {self._camera.address}: {type(error).__name__}"
+
+    def _hint(self, error: av.FFmpegError) -> str:
+        """FFmpeg reports a certificate that it does not trust as a plain I/O error."""
+        verifies = self._camera.verify_tls and self._camera.address.scheme in ("rtsps", "https")
+        if verifies and error.errno == errno.EIO:
+            return " (if its certificate is self-signed, name it in SSL_CERT_FILE)"
+        return ""
 
     def _open(self) -> InputContainer:
         camera = self._camera

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from gpu_ikl import backends
 from gpu_ikl.errors import InputError
@@ -58,7 +59,7 @@ class Watch:
         if hide_urls(str(self.folder)) != str(self.folder):
             raise InputError("the results need a folder, not a URL")
         try:
-            self.folder.mkdir(parents=True, exist_ok=True)
+            (self.folder / CHECKPOINTS).mkdir(parents=True, exist_ok=True)
             self.journal = Journal(self.folder / EVENTS)
         except OSError as error:
             raise InputError(f"{folder}: cannot write results here: {error.strerror}") from error
@@ -75,6 +76,8 @@ class Watch:
             raise InputError("a Watch runs once; make a new one")
         _log.info("starting the %s back end", self.backend)
         _compile(self.backend)
+        # On busy cores, BLAS's own threads wait for each other and warm-up takes many times longer.
+        self._blas_limit = threadpool_limits(1, "blas")
         shared = Shared(
             self.backend,
             self.folder / CHECKPOINTS,
@@ -97,6 +100,7 @@ class Watch:
 
     def __exit__(self, *exception: object) -> None:
         self._close()
+        self._blas_limit.restore_original_limits()
 
     def __iter__(self) -> Iterator[CameraNotice]:
         """Notices as they come. After `stop`, the ends of the open events are the last."""

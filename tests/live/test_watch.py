@@ -43,6 +43,17 @@ def test_stopping_closes_the_open_event_and_ends_the_iteration(camera, tmp_path)
     )
 
 
+def test_the_resolution_can_change_within_a_connection_and_change_back(camera, tmp_path, caplog):
+    with Watch([Camera(camera.url, "yard")], tmp_path) as watch:
+        status = watch.status["yard"]
+        wait_for(lambda: status.ready)
+        camera.frames = list(footage((120, 160)))
+        wait_for(lambda: status.size_changes == 1)
+        camera.frames = list(footage())
+        wait_for(lambda: status.size_changes == 2 and status.view.frame.size == (128, 96))
+    assert (status.reconnects, status.events, caplog.text.count("resumed from")) == (0, 0, 1)
+
+
 def test_a_slow_model_drops_frames_and_goes_on(camera, tmp_path, monkeypatch):
     apply = BackgroundSubtractor.apply
     monkeypatch.setattr(BackgroundSubtractor, "apply", lambda *a: time.sleep(0.1) or apply(*a))
