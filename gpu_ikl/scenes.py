@@ -85,7 +85,7 @@ def generate(
     span = 240 * size[1] / size[0]
     ground = 128 + 20 * texture(size, rng)
     markings = 3 * texture(size, rng, grain=3)
-    tint = np.float32([12, 0, -12])
+    tint = np.array([12, 0, -12], np.float32)
     for time in range(frames):
         luma = KINDS[kind](ground, x, y, time, rng)
         truth = np.zeros(size, bool)

@@ -10,6 +10,7 @@ from gpu_ikl.errors import InputError
 from gpu_ikl.model.layout import MAX_RANK
 from gpu_ikl.model.tuning import PAPER, Tuning
 
+ADJUSTABLE = ("sensitivity", "hold_frames", "label_shadows", "learning", "prediction")
 PRESETS = {"default": Tuning(), "paper": PAPER}
 MAX_HOLD_FRAMES = 2**24  # six days at 30 frames/s; float32 counts exactly up to here
 MAX_STREAMS = 4096
@@ -51,7 +52,8 @@ class Settings:
     def _check_number(self, name: str, kind: type, least: float, most: float) -> None:
         value = getattr(self, name)
         allowed, noun = (Integral, "whole number") if kind is int else (Real, "number")
-        if isinstance(value, bool) or not isinstance(value, allowed) or not least <= value <= most:
+        is_number = isinstance(value, allowed) and not isinstance(value, bool)
+        if not (is_number and least <= value <= most):
             raise InputError(f"{name} must be a {noun} from {least} to {most}, not {value!r}")
         object.__setattr__(self, name, kind(value))
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from gpu_ikl import backends, frames
 from gpu_ikl.backends.arrays import ArrayEngine, to_host
+from gpu_ikl.blas import single_threaded_blas
 from gpu_ikl.errors import InputError, InputTypeError, NotReadyError
 from gpu_ikl.frames import Format
 from gpu_ikl.model import layout, paper, picture, scale, start
@@ -18,7 +19,7 @@ from gpu_ikl.model.arrays import Array, namespace
 from gpu_ikl.model.ingest import Frame
 from gpu_ikl.model.state import State, allocate
 from gpu_ikl.model.tuning import Tuning
-from gpu_ikl.settings import Settings
+from gpu_ikl.settings import ADJUSTABLE, Settings
 from gpu_ikl.snapshot import Snapshot, geometry_of
 
 # The automatic choice is made, and its probes are paid for, on import.
@@ -97,7 +98,7 @@ class BackgroundSubtractor:
 
     @sensitivity.setter
     def sensitivity(self, value: float) -> None:
-        self._change(sensitivity=value)
+        self.adjust(sensitivity=value)
 
     @property
     def learning(self) -> bool:
@@ -105,7 +106,7 @@ class BackgroundSubtractor:
 
     @learning.setter
     def learning(self, value: bool) -> None:
-        self._change(learning=value)
+        self.adjust(learning=value)
 
     @property
     def scene_changes(self) -> Any:
@@ -114,6 +115,14 @@ class BackgroundSubtractor:
         if self._engine:
             counts = to_host(self._engine.state.scene)[:, layout.CHANGES].astype(int).tolist()
         return counts if self._settings.streams else counts[0]
+
+    def adjust(self, **changes: Any) -> None:
+        """Change settings of a running model: all but `preset`, `rank`, `min_size`, `streams`."""
+        if fixed := changes.keys() - ADJUSTABLE:
+            raise InputError(f"only {', '.join(ADJUSTABLE)} can be adjusted, not {min(fixed)}")
+        self._settings = replace(self._settings, **changes)
+        if self._engine and self._format:
+            self._engine.retune(self._tuning(self._format))
 
     def apply(self, frame: Any) -> Array:
         """Learn a frame and return its mask.
@@ -144,6 +153,7 @@ class BackgroundSubtractor:
         if not 2 <= len(batch) <= self.warmup_frames:
             raise InputError(f"priming takes 2 to {self.warmup_frames} frames, not {len(batch)}")
         self._start([_each_plane(frame, self._engine_class.adopt) for frame in batch], replay=True)
+        self._on_device = frames.on_device(batch[-1].pixels)
 
     def background(self) -> Array:
         """The learned background, H×W or H×W×3 (BGR), with the frames' type and scale."""
@@ -157,7 +167,7 @@ class BackgroundSubtractor:
         return self._deliver(image.astype(frame_format.dtype))
 
     def score(self) -> Array:
-        """H×W float32: the last frame's distance from its prediction in standard deviations, 0 to 16."""
+        """H×W float32, 0 to 16: the last frame's residual in standard deviations."""
         engine, _ = self._running()
         image = engine.geometry.luma_to_image(engine.state.score).astype("float32")
         return self._deliver(image / layout.SCORE_UNIT)
@@ -228,9 +238,15 @@ class BackgroundSubtractor:
             engine.ingest(frame, 0)
             samples[index] = state.recent[:, :, 0]
         state.recent[...] = 0
-        start.start(
-            state, engine.geometry, samples, engine.tuning, self._settings.preset != "paper", replay
-        )
+        with single_threaded_blas():
+            start.start(
+                state,
+                engine.geometry,
+                samples,
+                engine.tuning,
+                self._settings.preset != "paper",
+                replay,
+            )
         self._engine, self._format, self._warmup, self._slot = engine, frame_format, [], 0
 
     def _new_engine(self, frame_format: Format, state: State) -> ArrayEngine:
@@ -239,11 +255,6 @@ class BackgroundSubtractor:
 
     def _tuning(self, frame_format: Format) -> Tuning:
         return self._settings.tuning(eight_bit=frame_format.dtype == "uint8")
-
-    def _change(self, **changes: Any) -> None:
-        self._settings = replace(self._settings, **changes)
-        if self._engine and self._format:
-            self._engine.retune(self._tuning(self._format))
 
     def _running(self) -> tuple[ArrayEngine, Format]:
         if self._engine is None or self._format is None:

@@ -125,7 +125,7 @@ class Detector:
             checkpoint = Checkpoint(self._shared.checkpoints, self._camera, frame.layout)
             model = checkpoint.resume(self._shared.backend)
             given = self._camera.settings
-            model._change(
+            model.adjust(
                 learning=given.learning,
                 label_shadows=given.label_shadows,
                 # Ample, until the frame rate has been measured.
@@ -143,7 +143,7 @@ class Detector:
         if len(times) > RATE_FRAMES // 4 and times[-1] > times[0]:
             wanted = self._camera.hold_frames((len(times) - 1) / (times[-1] - times[0]))
             if wanted and abs(wanted - (model.settings.hold_frames or 0)) > wanted / 20:
-                model._change(hold_frames=wanted)
+                model.adjust(hold_frames=wanted)
 
     def _break_off(self) -> None:
         """Close an open event, as the pictures have stopped or changed."""

@@ -34,5 +34,5 @@ def pool(grid: Array, factor: int) -> Array:
     """Average ...×H×W over squares of side `factor`, which divides H and W."""
     if factor == 1:
         return grid
-    rows = sum(grid[..., start::factor, :] for start in range(factor))
+    rows: Array = sum(grid[..., start::factor, :] for start in range(factor))
     return sum(rows[..., start::factor] for start in range(factor)) * (1 / factor**2)

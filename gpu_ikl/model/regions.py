@@ -27,7 +27,7 @@ def label(cells: Array) -> Array:
 def judge(
     state: State, geometry: Geometry, tuning: Tuning, candidate: Array, seed: Array, excess: Array
 ) -> tuple[Array, Array, Array]:
-    """Which candidate cells belong to objects, ghosts and restless objects. All are S×rows×columns."""
+    """The candidates that belong to objects, ghosts and restless objects: all S×rows×columns."""
     xp = namespace(candidate)
     objects, ghosts, restless = xp.zeros((3, *candidate.shape), bool)
     if not candidate.any():

@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 from footage import eventful
 
+from bench import gpu, traffic
+from bench.cupy_baseline import array_subtractor
 from gpu_ikl import BackgroundSubtractor
 from gpu_ikl.backends.arrays import to_host
 from gpu_ikl.backends.cuda import device, engine
@@ -78,7 +80,6 @@ def test_non_finite_pixels_are_neither_detected_nor_learned(cuda_device, monkeyp
 def test_device_frames_give_device_masks_like_the_array_code(cuda_device):
     if cuda_device.xp is np:
         pytest.skip("needs a GPU: the host shim has no device arrays")
-    from bench.cupy_baseline import array_subtractor
 
     on_device = [cuda_device.upload(frame) for frame in VIDEO]
     expected = BackgroundSubtractor(backend="numpy").apply_batch(VIDEO)
@@ -86,3 +87,15 @@ def test_device_frames_give_device_masks_like_the_array_code(cuda_device):
         masks = model.apply_batch(on_device)
         assert isinstance(masks, cuda_device.xp.ndarray)
         assert (masks.get() != expected).mean() <= 0.001
+
+
+def test_counted_traffic_covers_each_launch_and_is_within_48_bytes_a_pixel(cuda_shim):
+    model = BackgroundSubtractor(backend="cuda")
+    model.apply_batch(VIDEO[:34])
+    assert cuda_shim.launches[-8:] == list(traffic.KERNELS)
+    assert sum(traffic.bytes_per_pixel(1080, 1920).values()) <= 48
+
+
+def test_gpu_benchmark_reports_every_row(cuda_shim):
+    rows = gpu.measure(size=(32, 64), small=(32, 32), cameras=2, count=8)
+    assert len(rows) == 8 and all(any(map(str.isdigit, row)) for row in rows.values())

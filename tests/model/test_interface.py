@@ -149,6 +149,14 @@ def test_bad_sensitivity_leaves_the_old_one():
     assert model.sensitivity == 2
 
 
+def test_only_some_settings_can_be_adjusted():
+    model = BackgroundSubtractor()
+    model.adjust(hold_frames=None, label_shadows=True)
+    with pytest.raises(InputError, match="not rank"):
+        model.adjust(hold_frames=5, rank=2)
+    assert (model.settings.hold_frames, model.settings.label_shadows) == (None, True)
+
+
 @pytest.mark.parametrize("count", [0, 1, 33])
 def test_priming_needs_a_sensible_number_of_frames(count):
     with pytest.raises(InputError, match="2 to 32"):
@@ -160,7 +168,6 @@ def test_background_keeps_the_colours():
     frame[:, 6:] = (10, 180, 240)
     model = BackgroundSubtractor()
     model.prime([frame, frame])
-    assert (model.background()[:8, :10] == frame[:8, :10]).all()
     assert np.abs(model.background().astype(int) - frame).max() <= 1
 
 

@@ -219,7 +219,7 @@ def _render(
                 label = 255
                 if not flags[x] & at.INTERIOR:
                     peak = _peak(state.features[stream, at.AMPLITUDE], work, y, x)
-                    threshold = max(tuning.outline_share * f32(peak), threshold)
+                    threshold = np.maximum(tuning.outline_share * f32(peak), threshold)
             least = 0 if flags[x] & at.INTERIOR else 255 if held else int(min(threshold, 255))
             score = state.score[stream, y * cell // at.BLOCK * across + x * cell // at.BLOCK]
             for row in range(y * cell, bottom):

@@ -1,4 +1,4 @@
-"""The `cpu` back end: compiles the Numba twins and shares their blocks out among threads."""
+"""The `cpu` back end: shares the Numba twins' blocks out among threads."""
 
 import functools
 import os
@@ -11,10 +11,10 @@ import numpy as np
 
 from gpu_ikl.backends.arrays import ArrayEngine
 from gpu_ikl.backends.cpu.cleanup import clean_stream
+from gpu_ikl.backends.cpu.compiler import Kernel, compiled
 from gpu_ikl.backends.cpu.ingest import ingest_block
 from gpu_ikl.backends.cpu.learning import update_block
 from gpu_ikl.backends.cpu.scoring import score_block
-from gpu_ikl.backends.cpu.simd import OPTIONS
 from gpu_ikl.backends.cpu.workspace import Workspace, workspace
 from gpu_ikl.model.ingest import Coding, Frame
 from gpu_ikl.model.layout import BATCH, Geometry
@@ -62,22 +62,6 @@ def _update(state: State, tuning: Tuning, cell: int, slot: int, part: int, parts
         update_block(state, tuning, cell, index // due, index % due * BATCH + slot, slot)
 
 
-_compiled: dict[tuple[Callable[..., None], str], Callable[..., None]] = {}
-
-
-def _kernel(
-    function: Callable[..., None], variant: str, arguments: tuple[Any, ...]
-) -> Callable[..., None]:
-    """`function` compiled for one signature, which takes frames of any strides, read-only or not."""
-    if (function, variant) not in _compiled:
-        signature = [numba.typeof(argument) for argument in (*arguments, 0, 0)]
-        if function is _step:
-            signature[2:5] = [signature[2].copy(layout="A", readonly=True)] * 3
-        dispatcher = numba.njit(cache=True, **OPTIONS)(function)
-        _compiled[function, variant] = dispatcher.compile(tuple(signature))
-    return _compiled[function, variant]
-
-
 @functools.cache
 def _pool() -> ThreadPoolExecutor:
     # Numba's own pools abort when two threads use them, or after a fork.
@@ -122,28 +106,26 @@ class CpuEngine(ArrayEngine):
         while len(self._workspaces) < parts:
             self._workspaces.append(workspace(self.geometry))
         arguments = [(self.state, self._constants, work, masks) for work in self._workspaces]
-        kernel = _kernel(_clean, "", arguments[0])
+        kernel = compiled(_clean, (*arguments[0], 0, 0))
         _share(lambda part, parts: kernel(*arguments[part], part, parts), parts)
         return masks
 
     def update(self, slot: int) -> None:
         if self.tuning.learning:
-            self._run(_update, "", self.geometry.cell, slot)
+            self._run(_update, (self.geometry.cell, slot))
 
     def _step(self, frame: Frame, slot: int, scored: bool) -> None:
         streams, height, width, channels = frame.pixels.shape
         rows = frame.pixels.reshape(streams, height, width * channels)
         cb, cr = (rows[:, :0],) * 2 if frame.cb is None else (frame.cb, frame.cr)
         coding = _single_precision(frame.coding)
-        self._run(
-            _step, rows.dtype.char, rows, cb, cr, channels, coding, self.geometry.cell, slot, scored
-        )
+        arguments = (rows, cb, cr, channels, coding, self.geometry.cell, slot, scored)
+        self._run(_step, arguments, frame=slice(2, 5))
 
-    def _run(self, function: Callable[..., None], variant: str, *rest: Any) -> None:
+    def _run(self, function: Kernel, rest: tuple[Any, ...], frame: slice = slice(0)) -> None:
         arguments = (self.state, self._constants, *rest)
-        _share(
-            functools.partial(_kernel(function, variant, arguments), *arguments), self._threads()
-        )
+        kernel = compiled(function, (*arguments, 0, 0), frame)
+        _share(functools.partial(kernel, *arguments), self._threads())
 
     def _threads(self) -> int:
         return 1 if self._most_threads == 1 else min(numba.get_num_threads(), self._most_threads)

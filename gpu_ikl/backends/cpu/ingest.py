@@ -9,8 +9,8 @@ from gpu_ikl.backends.cpu.simd import (
     inline,
     load,
     prefetch,
-    splat,
     scratch,
+    splat,
     store,
     strided_loader,
 )

@@ -12,9 +12,9 @@ from gpu_ikl.backends.cpu.simd import (
     inline,
     load,
     minimum,
-    splat,
     scratch,
     scratch_rows,
+    splat,
     store,
     total,
 )

@@ -22,7 +22,7 @@ def _root(parents: np.ndarray, cell: int) -> int:
 
 @inline
 def _candidate(work: Workspace, index: int) -> tuple[int, int]:
-    return np.int64(work.candidates[index, 0]), np.int64(work.candidates[index, 1])
+    return work.candidates[index, 0] + 0, work.candidates[index, 1] + 0  # widened to 64 bits
 
 
 @inline
@@ -109,7 +109,7 @@ def _along(work: Workspace, y: int, x: int, down: int, right: int) -> tuple[int,
 
 
 @inline
-def _nearby_level(levels: np.ndarray, work: Workspace, y: int, x: int) -> float:
+def _nearby_level(levels: np.ndarray, work: Workspace, y: int, x: int) -> np.float32:
     level = np.float32(0)
     for down in (-at.LEVEL_REACH, 0, at.LEVEL_REACH):
         for right in (-at.LEVEL_REACH, 0, at.LEVEL_REACH):

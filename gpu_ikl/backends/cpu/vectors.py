@@ -54,7 +54,7 @@ def block_cells(cells: np.ndarray, block: int, side: int) -> np.ndarray:
 
 
 @inline
-def any_bits(cells: np.ndarray) -> int:
+def any_bits(cells: np.ndarray) -> np.uint8:
     bits = np.uint8(0)
     for y in range(cells.shape[0]):
         for x in range(cells.shape[1]):

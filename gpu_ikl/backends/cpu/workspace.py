@@ -29,15 +29,21 @@ class Workspace(NamedTuple):
 
 def workspace(geometry: Geometry) -> Workspace:
     rows, columns = geometry.cell_grid
-    kinds = ("float32", "int16", "int16", "uint8", "uint8", "uint8", "uint8", "int8")
-    grids = [np.zeros((rows + 2, columns + 2 + TILE * LANES), kind) for kind in kinds]
-    parents = np.zeros(rows * (columns + 1), "int32")
+    shape = (rows + 2, columns + 2 + TILE * LANES)
+    numbers = rows * (columns + 1)
     return Workspace(
         rows,
         columns,
         geometry.cell,
-        *grids,
-        np.zeros((rows * columns, 2), "int16"),
-        parents,
-        np.zeros((len(parents) // 2 + 1, TALLIES), "int32"),
+        excess=np.zeros(shape, "float32"),
+        seen=np.zeros(shape, "int16"),
+        expected=np.zeros(shape, "int16"),
+        guarded=np.zeros(shape, "uint8"),
+        marks=np.zeros(shape, "uint8"),
+        anywhere=np.zeros(shape, "uint8"),
+        everywhere=np.zeros(shape, "uint8"),
+        votes=np.zeros(shape, "int8"),
+        candidates=np.zeros((rows * columns, 2), "int16"),
+        parents=np.zeros(numbers, "int32"),
+        tallies=np.zeros((numbers // 2 + 1, TALLIES), "int32"),
     )
