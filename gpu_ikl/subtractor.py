@@ -13,7 +13,7 @@ from gpu_ikl import backends, frames
 from gpu_ikl.backends.arrays import ArrayEngine, to_host
 from gpu_ikl.blas import single_threaded_blas
 from gpu_ikl.errors import InputError, InputTypeError, NotReadyError
-from gpu_ikl.frames import Format
+from gpu_ikl.frames import Format, on_device
 from gpu_ikl.model import layout, paper, picture, scale, start
 from gpu_ikl.model.arrays import Array, namespace
 from gpu_ikl.model.ingest import Frame
@@ -153,7 +153,7 @@ class BackgroundSubtractor:
         if not 2 <= len(batch) <= self.warmup_frames:
             raise InputError(f"priming takes 2 to {self.warmup_frames} frames, not {len(batch)}")
         self._start([_each_plane(frame, self._engine_class.adopt) for frame in batch], replay=True)
-        self._on_device = frames.on_device(batch[-1].pixels)
+        self._on_device = on_device(batch[-1].pixels)
 
     def background(self) -> Array:
         """The learned background, H×W or H×W×3 (BGR), with the frames' type and scale."""
@@ -207,7 +207,7 @@ class BackgroundSubtractor:
         return batch
 
     def _process(self, frame: Frame) -> Array:
-        self._on_device = frames.on_device(frame.pixels)
+        self._on_device = on_device(frame.pixels)
         frame = _each_plane(frame, self._engine_class.adopt)
         engine, slot = self._engine, self._slot
         if engine is None:

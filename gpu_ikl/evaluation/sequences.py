@@ -1,5 +1,6 @@
 """Reading one labelled sequence: its frames, each paired by number with its ground truth."""
 
+import logging
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -59,10 +60,12 @@ def open_sequence(name: str, category: str, files: Files) -> Sequence:
         size = next(iter(source)).size[::-1]
     region = read_grey(files.region) if files.region else None
     if region is not None and region.shape != size:
-        raise InputError(
-            f"{files.region}: the region is {_describe(region.shape)} but the frames are "
-            f"{_describe(size)}; resize it, or remove it to score every labelled pixel"
+        # CDnet's labels mark the outside of the region themselves.
+        logging.getLogger(__name__).warning(
+            "%s is %s but the frames are %s, so the labels alone say what is scored",
+            *(files.region, _describe(region.shape), _describe(size)),
         )
+        region = None
     scored = read_scored_range(files.scored_range)
 
     expected_frames = source.expected_frames

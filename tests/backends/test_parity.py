@@ -6,12 +6,20 @@ import numpy as np
 import pytest
 from footage import backdrop, eventful, film, with_box
 
-from gpu_ikl import BackgroundSubtractor, Planes, frames
+from gpu_ikl import BackgroundSubtractor, Planes, backends, frames
 from gpu_ikl.backends.arrays import to_host
 from gpu_ikl.model import layout
 
 twins = pytest.mark.parametrize("backend", ["cpu", "cuda"], indirect=True)
 video = functools.cache(eventful)
+
+
+@pytest.fixture(params=backends.NAMES)
+def backend(request):
+    """Each back end's name. `cuda` is the GPU if there is one, else the host shim."""
+    if request.param == "cuda":
+        request.getfixturevalue("cuda_device")
+    return request.param
 
 
 def assert_masks_agree(found, expected):

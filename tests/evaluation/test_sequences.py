@@ -88,10 +88,10 @@ def test_only_the_region_is_scored(tmp_path, name):
     assert counts(tmp_path) == perfect(FRAMES, pixels=24 * WIDTH, foreground=8 * SIDE)
 
 
-def test_a_region_of_another_size_is_refused_before_any_work(tmp_path):
-    write_image(write_cdnet(tmp_path) / "ROI.bmp", np.ones((10, 20), np.uint8))
-    with pytest.raises(InputError, match=r"ROI\.bmp: the region is 20×10 but the frames are 64×48"):
-        find_sequences([tmp_path])
+def test_a_region_of_another_size_is_left_out_with_a_warning(tmp_path, caplog):
+    write_image(write_cdnet(tmp_path) / "ROI.bmp", np.zeros((10, 20), np.uint8))
+    assert counts(tmp_path) == perfect(FRAMES)
+    assert "ROI.bmp is 20×10 but the frames are 64×48" in caplog.text
 
 
 @pytest.mark.parametrize("pixel_format", ["gray", "yuv420p", "bgr0"])

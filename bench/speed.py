@@ -1,0 +1,184 @@
+"""Time each interface beside OpenCV's MOG2: `python -m bench.speed DATA [TABLE...]`.
+
+DATA holds `timing/` and `labelled/`. Run it on an idle machine.
+"""
+
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+
+import click
+import cv2
+import numba
+import numpy as np
+
+from gpu_ikl import BackgroundSubtractor, scenes
+from gpu_ikl.video import open_source
+
+SETTLED = 40  # frames after which both models are past their start
+PASSES = 3
+Row = Sequence[object]
+
+
+def decoded(path: Path, first: int = 0, count: int = 300) -> list[np.ndarray]:
+    with open_source(path) as source:
+        return [frame.bgr() for frame in islice(source, first, first + count)]
+
+
+def clips(data: Path) -> Iterator[tuple[str, list[np.ndarray]]]:
+    street = decoded(data / "timing/street_1080p.mp4")
+    yield "street, 1920×1080", street
+    yield "street, grey", [cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY) for frame in street[:160]]
+    yield (
+        "street, enlarged to 3840×2160",
+        [cv2.resize(frame, (3840, 2160)) for frame in street[:100]],
+    )
+    yield "highway, 1280×720", decoded(data / "timing/highway_720p.mp4")
+    yield "fall, 720×480", decoded(data / "labelled/fall/input.mp4", 600)
+    yield "highway, 320×240", decoded(data / "labelled/highway/input.mp4", 600, 600)
+    yield "canoe, 320×240", decoded(data / "labelled/canoe/input", 580, 600)
+    yield "lobby, 160×128", decoded(data / "labelled/lobby/input.mp4", 1100, 400)
+    yield (
+        "generated shake, 1001×563",
+        [frame for frame, _ in scenes.generate("shake", (563, 1001), 200)],
+    )
+
+
+def seconds(action: Callable[..., object], *arguments: object) -> float:
+    begun = time.perf_counter()
+    action(*arguments)
+    return time.perf_counter() - begun
+
+
+def race(frames: list[np.ndarray], backend: str) -> tuple[np.ndarray, np.ndarray]:
+    """Milliseconds for each frame, ours and MOG2's: of alternating passes, each one's fastest."""
+    BackgroundSubtractor(backend=backend).apply_batch([frames[0][:64, :64]] * SETTLED)  # compiles
+    passes = []
+    for _ in range(PASSES):
+        models = BackgroundSubtractor(backend=backend), cv2.createBackgroundSubtractorMOG2()
+        passes.append([[seconds(model.apply, frame) * 1e3 for frame in frames] for model in models])
+    ours, peer = (min(times, key=np.sum) for times in np.swapaxes(passes, 0, 1))
+    return ours, peer
+
+
+def use_threads(count: int) -> None:
+    numba.set_num_threads(count)
+    cv2.setNumThreads(count)
+
+
+def apply_table(data: Path, scratch: Path) -> Iterator[Row]:
+    yield "`apply`", "Threads", "ms a frame", "MOG2", "Faster by", "With warm-up", "p99 ÷ median"
+    for name, frames in clips(data):
+        for threads in (1, 2):
+            use_threads(threads)
+            ours, peer = race(frames, "cpu")
+            mean, peer_mean = ours[SETTLED:].mean(), peer[SETTLED:].mean()
+            median, worst = np.percentile(ours[SETTLED:], [50, 99])
+            ratios = f"{peer_mean / mean:.1f}×", f"{peer.sum() / ours.sum():.1f}×"
+            yield name, threads, f"{mean:.2f}", f"{peer_mean:.2f}", *ratios, f"{worst / median:.1f}"
+
+
+def library_table(data: Path, scratch: Path) -> Iterator[Row]:
+    yield "Clip", "`apply_batch`, ms a frame", "`save`, ms", "`load`, ms", "File, bytes a pixel"
+    use_threads(2)
+    for name, frames in (
+        ("street, 1920×1080", decoded(data / "timing/street_1080p.mp4")),
+        ("highway, 320×240", decoded(data / "labelled/highway/input.mp4", 600)),
+    ):
+        model, path = BackgroundSubtractor(backend="cpu"), scratch / "model.ikl"
+        model.apply_batch(frames[:SETTLED])
+        batch = seconds(model.apply_batch, frames[SETTLED:]) / len(frames[SETTLED:])
+        save, load = seconds(model.save, path), seconds(BackgroundSubtractor.load, path)
+        size = path.stat().st_size / frames[0][..., 0].size
+        yield name, f"{batch * 1e3:.2f}", f"{save * 1e3:.0f}", f"{load * 1e3:.0f}", f"{size:.0f}"
+
+
+def python(*arguments: object, passes: int = PASSES, **variables: str) -> float:
+    """The fastest of some runs of a new Python process."""
+    command, environment = [sys.executable, *map(str, arguments)], os.environ | variables
+    return min(
+        seconds(lambda: subprocess.run(command, env=environment, check=True, capture_output=True))
+        for _ in range(passes)
+    )
+
+
+def command_table(data: Path, scratch: Path) -> Iterator[Row]:
+    yield "Command", "Seconds", "OpenCV loop", "Faster by"
+    ours, peer = ("-m", "gpu_ikl"), ("-m", "bench.opencv_loop")
+    for name in ("timing/street_1080p.mp4", "timing/highway_720p.mp4", "labelled/office/input.mp4"):
+        own = python(
+            *ours, "run", data / name, "-o", scratch / "run", "--overwrite", "--backend", "cpu"
+        )
+        other = python(*peer, "run", data / name, scratch / "masks.mkv")
+        yield f"`run {name}`", f"{own:.2f}", f"{other:.2f}", f"{other / own:.1f}×"
+    for name in ("labelled/fall", "labelled/lobby"):
+        own = python(*ours, "evaluate", data / name, "--backend", "cpu")
+        other = python(
+            *peer, "evaluate", data / name / "input.mp4", data / name / "groundtruth.mkv"
+        )
+        yield f"`evaluate {name}`", f"{own:.2f}", f"{other:.2f}", f"{other / own:.1f}×"
+
+
+FIRST_MASK = """
+import numpy as np
+from gpu_ikl import BackgroundSubtractor
+model, frame = BackgroundSubtractor(), np.random.default_rng(0).integers(0, 256, ({}, {}, 3), np.uint8)
+for _ in range(model.warmup_frames + 1):
+    model.apply(frame)
+"""
+
+
+def other_table(data: Path, scratch: Path) -> Iterator[Row]:
+    yield "What", "Measured"
+    yield "`gpu-ikl --help`", f"{python('-m', 'gpu_ikl', '--help'):.2f} s"
+    for height, width in ((480, 640), (1080, 1920)):
+        took = python("-c", FIRST_MASK.format(height, width))
+        yield f"New process to first real mask, {width}×{height}", f"{took:.2f} s"
+    cold = python("-c", FIRST_MASK.format(480, 640), passes=1, NUMBA_CACHE_DIR=str(scratch))
+    yield "The same at 640×480 with nothing compiled", f"{cold:.0f} s"
+
+    use_threads(2)
+    frames = [
+        cv2.resize(frame, (640, 480)) for frame in decoded(data / "timing/street_1080p.mp4", 0, 150)
+    ]
+    ours, peer = (times[SETTLED:].mean() for times in race(frames, "numpy"))
+    yield "`numpy` back end, 640×480", f"{1e3 / ours:.0f} frames/s, {ours / peer:.1f}× MOG2's time"
+
+    model, sizes = BackgroundSubtractor(backend="cpu"), []
+    frames = decoded(data / "labelled/highway/input.mp4", 600, 1000)
+    for _ in range(100):
+        for frame in frames:
+            model.apply(frame)
+        sizes.append(int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize())
+    yield "Growth in memory from frame 1,000 to 100,000", f"{(sizes[-1] - sizes[0]) / 1e6:.1f} MB"
+
+
+TABLES = {
+    "apply": apply_table,
+    "library": library_table,
+    "commands": command_table,
+    "other": other_table,
+}
+
+
+@click.command()
+@click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("tables", nargs=-1, type=click.Choice(list(TABLES)))
+def main(data: Path, tables: tuple[str, ...]) -> None:
+    for table in tables or TABLES:
+        with tempfile.TemporaryDirectory() as scratch:
+            for index, row in enumerate(TABLES[table](data, Path(scratch))):
+                click.echo("| " + " | ".join(map(str, row)) + " |")
+                if index == 0:
+                    click.echo("|---" * len(row) + "|")
+        click.echo()
+
+
+if __name__ == "__main__":
+    main()
