@@ -87,7 +87,8 @@ extern "C" __global__ void __launch_bounds__(PATCH_THREADS, 1) draw_mask(MODEL_P
         const int rest = fabsf(seen - last_seen[cell]) < tuned(still_change) * LEVEL_UNIT ? min(still[cell] + 1, 255) : 0;
         still[cell] = rest, last_seen[cell] = seen;
         if (learning && !held && !(flag & (GUARD | ABSORB | FOLLOW))) {
-            const float rate = fmaxf(tuned(level_rate), tuned(young_rate) / (scene[MATURITY] + tuned(young_frames))), old = level[cell];
+            const float usual = fmaxf(tuned(level_rate), tuned(young_rate) / (scene[MATURITY] + tuned(young_frames)));
+            const float rate = verdict & FOUND ? fmaxf(usual, tuned(expired_rate)) : usual, old = level[cell];
             const float fall = (tuned(level_quantile) - 1) * (rest >= tuned(still_frames) ? tuned(still_boost) : 1);
             level[cell] = fmaxf(old + rate * (old + 1) * (cells.energy(cell) > old ? tuned(level_quantile) : fall), 0);
         }

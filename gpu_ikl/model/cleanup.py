@@ -52,7 +52,7 @@ def clean(state: State, geometry: Geometry, tuning: Tuning) -> Array:
     age[...] = xp.where(found & ~held, xp.minimum(age + 1, at.MAX_AGE), age * (hidden > 0))
     moving = flags & (at.ABSORB | at.FOLLOW) > 0
     hidden |= _bits(moving, 255)
-    _learn_levels(state, geometry, tuning, energy, free & ~held & ~moving)
+    _learn_levels(state, geometry, tuning, energy, free & ~held & ~moving, found)
     return render(state, geometry, tuning, held)
 
 
@@ -78,7 +78,7 @@ def _renew_stale(state: State, geometry: Geometry, tuning: Tuning) -> None:
 
 
 def _learn_levels(
-    state: State, geometry: Geometry, tuning: Tuning, energy: Array, free: Array
+    state: State, geometry: Geometry, tuning: Tuning, energy: Array, free: Array, found: Array
 ) -> None:
     """Track a quantile of each free cell's energy, which missed objects cannot drag up."""
     xp = namespace(energy)
@@ -96,6 +96,7 @@ def _learn_levels(
         tuning.level_rate,
         tuning.young_rate / (state.scene[:, at.MATURITY, None, None] + tuning.young_frames),
     )
+    rate = xp.where(found, xp.maximum(rate, tuning.expired_rate), rate)
     fall = (tuning.level_quantile - 1) * xp.where(
         still >= tuning.still_frames, tuning.still_boost, 1
     )

@@ -50,6 +50,7 @@ class Tuning(NamedTuple):
     level_rate: float = 0.008
     young_rate: float = 1  # a young model's rate is this, over its age plus `young_frames`
     young_frames: float = 20
+    expired_rate: float = 0.08  # where an alarm has been given up, but its cause goes on
     level_quantile: float = 0.6
     level_weight: float = 3.2
     still_change: float = 3
@@ -78,9 +79,9 @@ class Tuning(NamedTuple):
     pattern_edge: float = 4  # a weaker step between cells says nothing about the pattern
     pattern_likeness: float = 0.25  # 1 for the same pattern, 0 for an unrelated one
     pattern_veto: float = 0.25  # weight of a changed pattern against a soft outline
-    restless_age: float = 24  # a cell this old that still changes ...
+    restless_age: float = 90  # a cell this old that still changes ...
     restless_energy: float = 11  # ... and half fits is like a leaf in a rising wind
-    restless_votes: float = 2  # of such a cell, against 1 of any other
+    restless_votes: float = 7  # of such a cell, against 1 of any other
     restless_majority: float = 100
     hold: float = 1800
 

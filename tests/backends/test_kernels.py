@@ -97,5 +97,5 @@ def test_counted_traffic_covers_each_launch_and_is_within_48_bytes_a_pixel(cuda_
 
 
 def test_gpu_benchmark_reports_every_row(cuda_shim):
-    rows = gpu.measure(size=(32, 64), small=(32, 32), cameras=2, count=8)
+    rows = dict(gpu.measure(size=(32, 64), small=(32, 32), cameras=2, count=8))
     assert len(rows) == 8 and all(any(map(str.isdigit, row)) for row in rows.values())

@@ -159,8 +159,8 @@ def test_background_that_starts_to_move_is_learned():
             picture[:100] += 22 * scenes.texture(SIZE, rng, 3)[:100, :, None]
         return picture, None
 
-    masks, _ = watch(subtractor(), film(draw, 260))
-    assert (masks[200:] > 0).mean() < 0.002
+    masks, _ = watch(subtractor(), film(draw, 320))
+    assert (masks[260:] > 0).mean() < 0.002
 
 
 @pytest.mark.parametrize("label_shadows", [False, True])

@@ -176,19 +176,21 @@ def _learn_levels(state: State, tuning: Tuning, work: Workspace, stream: int, he
         tuning.level_rate,
         tuning.young_rate / (state.scene[stream, at.MATURITY] + tuning.young_frames),
     )
-    rate = f32(0 if held else rate * tuning.learning)
+    learning = 0 if held else tuning.learning
+    usual_rate, expired_rate = f32(rate * learning), f32(max(rate, tuning.expired_rate) * learning)
     rise, fall = tuning.level_quantile, f32(tuning.level_quantile - 1)
     limit = f32(tuning.still_change * at.LEVEL_UNIT)
     for y in range(work.rows):
         seen, energy = state.features[stream, at.SEEN, y], state.features[stream, at.ENERGY, y]
         last_seen, still = state.last_seen[stream, y], state.still[stream, y]
-        level, flags = state.level[stream, y], state.flags[stream, y]
+        level, flags, marks = state.level[stream, y], state.flags[stream, y], work.marks[y + 1]
         for x in range(work.columns):
             still[x] = min(still[x] + 1, 255) * (abs(f32(seen[x]) - f32(last_seen[x])) < limit)
             last_seen[x] = seen[x]
         for x in range(work.columns):
             down = fall * tuning.still_boost if f32(still[x]) >= tuning.still_frames else fall
             direction = rise if f32(energy[x]) * f32(1 / at.ENERGY_UNIT) > level[x] else down
+            rate = expired_rate if marks[x + 1] & FOUND else usual_rate
             free = f32(flags[x] & (at.GUARD | MOVING) == 0)
             level[x] = max(level[x] + rate * (level[x] + f32(1)) * direction * free, f32(0))
 
