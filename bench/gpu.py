@@ -6,7 +6,7 @@ It needs only NumPy, OpenCV, CuPy and pytest, and generates its own frames.
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -79,28 +79,30 @@ def measure(
     small: tuple[int, int] = VGA,
     cameras: int = CAMERAS,
     count: int = 4000,
-) -> dict[str, str]:
+) -> Iterator[tuple[str, str]]:
     host = footage(size)
     resident = [device.upload(frame) for frame in host]
     pinned = [device.pinned(frame.shape, frame.dtype) for frame in host]
     for target, frame in zip(pinned, host, strict=True):
         target[...] = frame
-    many = [device.xp.stack([device.upload(frame)] * cameras) for frame in footage(small)]
 
     kernels = rate(BackgroundSubtractor(backend="cuda"), resident, count)
-    arrays = rate(array_subtractor(), resident, count // 40 + 1)
-    together = rate(BackgroundSubtractor(backend="cuda", streams=cameras), many, count // 10 + 1)
+    yield "Frames on the device", f"{kernels:,.0f} frames/s"
+    yield "Launches a frame", f"{len(KERNELS)}: one direct, the rest in one graph"
     moved = kernels * sum(bytes_per_pixel(*size).values()) * size[0] * size[1]
-    return {
-        "Frames on the device": f"{kernels:,.0f} frames/s",
-        "The same as plain CuPy calls": f"{arrays:,.0f} frames/s ({kernels / arrays:.1f}× slower)",
-        "Pinned host frame to host mask": latency(pinned, count // 4 + 1),
-        "NumPy frame to host mask": latency(host, count // 4 + 1),
-        f"{cameras} streams of {small[1]}×{small[0]}": f"{together * cameras:,.0f} frames/s in all",
-        "Bandwidth, from the counted worst case": f"{moved / 1e9:,.0f} GB/s",
-        "Device-to-device copy": f"{copy_bandwidth(512 * size[0] * size[1]) / 1e9:,.0f} GB/s",
-        "Launches a frame": f"{len(KERNELS)}: one direct, the rest in one graph",
-    }
+    yield "Bandwidth, from the counted worst case", f"{moved / 1e9:,.0f} GB/s"
+    yield "Device-to-device copy", f"{copy_bandwidth(128 * size[0] * size[1]) / 1e9:,.0f} GB/s"
+    yield "Pinned host frame to host mask", latency(pinned, count // 4 + 1)
+    yield "NumPy frame to host mask", latency(host, count // 4 + 1)
+    arrays = rate(array_subtractor(), resident, count // 40 + 1)
+    yield "As plain CuPy calls", f"{arrays:,.0f} frames/s ({kernels / arrays:.1f}× slower)"
+    # Few frames, so that this fits in 8 GB.
+    many = [device.xp.stack([device.upload(frame)] * cameras) for frame in footage(small)[-18:]]
+    together = rate(BackgroundSubtractor(backend="cuda", streams=cameras), many, count // 10 + 1)
+    yield (
+        f"{cameras} streams of {small[1]}×{small[0]}",
+        f"{together * cameras:,.0f} frames/s in all",
+    )
 
 
 def main() -> int:
@@ -112,8 +114,8 @@ def main() -> int:
     status = subprocess.run(command, cwd=Path(__file__).parents[1]).returncode
     name = device.xp.cuda.runtime.getDeviceProperties(device.xp.cuda.Device().id)["name"].decode()
     print(f"| {name}, 1080p BGR | Measured |\n|---|---|")
-    for what, result in measure().items():
-        print(f"| {what} | {result} |")
+    for what, result in measure():
+        print(f"| {what} | {result} |", flush=True)
     return status
 
 

@@ -4,9 +4,10 @@ import json
 import math
 import os
 import secrets
+import shutil
 import zipfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -22,9 +23,12 @@ MAX_HEADER_BYTES = 2**20
 
 def write(path: Path, header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> None:
     """Replace `path` in one step, so that a crash leaves the old file or the new one."""
+    path = path.resolve()  # a link stays a link
     partial = path.with_name(f".{secrets.token_hex(8)}.partial")
     try:
         with partial.open("xb") as file:
+            with suppress(FileNotFoundError):  # a model shows the scene: keep it as private
+                shutil.copymode(path, partial)
             with zipfile.ZipFile(file, "w") as archive:
                 text = json.dumps({"format": FORMAT, "version": VERSION, **header}, indent=1)
                 archive.writestr(zipfile.ZipInfo(HEADER), text)

@@ -193,8 +193,11 @@ class BackgroundSubtractor:
     def _checked(self, images: Iterable[Any], expected: Format | None) -> list[Frame]:
         if not isinstance(images, Iterable):
             raise InputTypeError(f"expected a sequence of frames, not {type(images).__name__}")
-        # An iterator may refill one buffer, so its frames are copied as they come.
-        transient = iter(images) is images
+        shape = getattr(images, "shape", ())
+        if len(shape) == 3 and shape[2] in (3, 4):
+            raise InputError(f"an array of shape {shape} is one colour frame; pass it to apply")
+        # Any other iterable may refill one buffer, so its frames are copied as they come.
+        transient = not (isinstance(images, list | tuple | np.ndarray) or on_device(images))
         batch = []
         for image in images:
             frame = frames.checked(image, self._settings.streams)

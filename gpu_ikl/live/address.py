@@ -13,7 +13,8 @@ _VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)\}")
 _HOST = re.compile(r"(\[[0-9A-Fa-f:.]+\]|[\w.-]+)(:\d{1,5})?")
 _QUERY = re.compile(r"/[^@?]*\?[\w.-]+=")
 _CREDENTIAL = re.compile(
-    r"(?i)(?<=[?&;/])[\w.-]*?(pass|pw|token|key|auth|secret|sig|user|usr|login)[\w.-]*=[^&]*"
+    r"(?i)(?<=[?&;/_])(?!stream)[a-z0-9.-]*?(pass|pw|token|key|auth|secret|sig|user|usr|login)"
+    r"[\w.-]*=.*?(?=[&;]|_[a-z]+=|$)"
 )
 _URL_TAIL = re.compile(rf"(?is)((?:{'|'.join(SCHEMES)}):/+)(?=.*[@?=]).*")  # Path merges the //
 
@@ -79,10 +80,11 @@ def _split(rest: str) -> tuple[str, str, str]:
     authority = re.split(r"[/?#]", rest)[0]
     query = _QUERY.search(rest)
     user = rest[: query.end() if query else None].rpartition("@")[0]
-    if len(user) >= len(authority):  # an @ follows what would usually be the host
+    in_query = bool(query and "@" in rest[query.end() :])
+    if in_query or len(user) >= len(authority):  # an @ follows what would usually be the host
         if ":" not in authority:
             user = authority.rpartition("@")[0]
-        elif _HOST.fullmatch(authority.rpartition("@")[2]):
+        elif in_query or _HOST.fullmatch(authority.rpartition("@")[2]):
             raise InputError(
                 "cannot tell where the source's password ends; write @ as %40 and / as %2F, "
                 "or put the password in an environment variable and write ${NAME}"

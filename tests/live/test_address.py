@@ -15,6 +15,8 @@ from gpu_ikl.live.address import Address
 @given(st.lists(st.sampled_from([*"@:/?#&=+ é[", "7", SECRET]), min_size=1).map("".join))
 @example("12/ab")
 @example("a@b/c")
+@example("123/abc?x=y")
+@example("p@ss/w?a=b")
 def test_a_password_as_typed_is_read_whole_or_refused(password):
     try:
         address = Address(f"rtsp://admin:{password}@camera:554/live?channel=1")
@@ -39,7 +41,7 @@ def test_any_password_can_be_encoded_or_come_from_the_environment(written, monke
 @pytest.mark.parametrize(
     ("source", "shown"),
     [
-        (f"http://camera:8080/video?user=me@example.org&p={SECRET}@1", "http://camera:8080/video"),
+        (f"http://camera/video?user=me@example.org&p={SECRET}@1", "http://camera/video"),
         (f"http://camera:8080?user=me&p={SECRET}", "http://camera:8080"),
         (f"rtsp://camera/user=admin_password={SECRET}_channel=1", "rtsp://camera"),
         (f"rtsp://camera/live;pwd={SECRET}", "rtsp://camera"),
@@ -77,3 +79,18 @@ def test_mistakes_on_the_command_line_show_no_password(arguments, cause, tmp_pat
     assert cause in result.stderr
     assert SECRET not in result.output
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "rtsp://camera/user=admin_password={password}_channel={channel}_stream=0.sdp",
+        "rtsp://camera/live?user=admin;pwd={password};channel={channel}",
+        "rtsp://camera/live?streamkey={channel}&token={password}",
+    ],
+)
+def test_fingerprint_tells_channels_apart_and_ignores_the_password(source):
+    def fingerprint(password, channel):
+        return Address(source.format(password=password, channel=channel)).fingerprint()
+
+    assert fingerprint("old", 1) == fingerprint("new", 1) != fingerprint("old", 2)

@@ -39,7 +39,20 @@ def refilled(frames):
         yield buffer
 
 
-@pytest.mark.parametrize("container", [list, np.array, refilled])
+class Camera:
+    def __init__(self, frames):
+        self.frames = frames
+
+    def __iter__(self):
+        return refilled(self.frames)
+
+
+def test_one_colour_frame_is_no_batch():
+    with pytest.raises(InputError, match="pass it to apply"):
+        BackgroundSubtractor().apply_batch(VIDEO[0])
+
+
+@pytest.mark.parametrize("container", [list, np.array, refilled, Camera])
 def test_batch_equals_frame_by_frame(masks, container):
     model = BackgroundSubtractor()
     parts = [model.apply_batch(container(part)) for part in (VIDEO[:20], VIDEO[20:])]

@@ -109,6 +109,15 @@ def test_failed_save_keeps_the_old_file(saved, monkeypatch):
     assert list(saved.parent.iterdir()) == [saved]
 
 
+def test_saving_again_keeps_permissions_and_links(saved):
+    saved.chmod(0o600)
+    link = saved.with_name("latest")
+    link.symlink_to(saved)
+    BackgroundSubtractor(rank=2).save(link)
+    assert link.is_symlink() and saved.stat().st_mode & 0o777 == 0o600
+    assert BackgroundSubtractor.load(saved).settings.rank == 2
+
+
 def test_version_1_file_opens():
     """The file holds 40 noisy frames of grey 100; later releases must go on reading it."""
     model = BackgroundSubtractor.load(Path(__file__).with_name("version_1.ikl"))
