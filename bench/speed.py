@@ -93,7 +93,8 @@ def library_table(data: Path, scratch: Path) -> Iterator[Row]:
     ):
         model, path = BackgroundSubtractor(backend="cpu"), scratch / "model.ikl"
         model.apply_batch(frames[:SETTLED])
-        batch = seconds(model.apply_batch, frames[SETTLED:]) / len(frames[SETTLED:])
+        batches = [frames[first : first + 26] for first in range(SETTLED, len(frames), 26)]
+        batch = sum(seconds(model.apply_batch, part) for part in batches) / len(frames[SETTLED:])
         save, load = seconds(model.save, path), seconds(BackgroundSubtractor.load, path)
         size = path.stat().st_size / frames[0][..., 0].size
         yield name, f"{batch * 1e3:.2f}", f"{save * 1e3:.0f}", f"{load * 1e3:.0f}", f"{size:.0f}"
@@ -128,7 +129,8 @@ def command_table(data: Path, scratch: Path) -> Iterator[Row]:
 FIRST_MASK = """
 import numpy as np
 from gpu_ikl import BackgroundSubtractor
-model, frame = BackgroundSubtractor(), np.random.default_rng(0).integers(0, 256, ({}, {}, 3), np.uint8)
+model = BackgroundSubtractor()
+frame = np.random.default_rng(0).integers(0, 256, ({}, {}, 3), np.uint8)
 for _ in range(model.warmup_frames + 1):
     model.apply(frame)
 """

@@ -193,7 +193,7 @@ class BackgroundSubtractor:
     def _checked(self, images: Iterable[Any], expected: Format | None) -> list[Frame]:
         if not isinstance(images, Iterable):
             raise InputTypeError(f"expected a sequence of frames, not {type(images).__name__}")
-        shape = getattr(images, "shape", ())
+        shape: tuple[int, ...] = getattr(images, "shape", ())
         if len(shape) == 3 and shape[2] in (3, 4):
             raise InputError(f"an array of shape {shape} is one colour frame; pass it to apply")
         # Any other iterable may refill one buffer, so its frames are copied as they come.
@@ -241,14 +241,10 @@ class BackgroundSubtractor:
             engine.ingest(frame, 0)
             samples[index] = state.recent[:, :, 0]
         state.recent[...] = 0
+        robust = self._settings.preset != "paper"
         with single_threaded_blas():
             start.start(
-                state,
-                engine.geometry,
-                samples,
-                engine.tuning,
-                self._settings.preset != "paper",
-                replay,
+                state, engine.geometry, samples, engine.tuning, robust, replay, engine.for_each
             )
         self._engine, self._format, self._warmup, self._slot = engine, frame_format, [], 0
 

@@ -1,5 +1,6 @@
 """The hot operations as array code: the `numpy` back end, and the base of the others."""
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,11 @@ class ArrayEngine:
 
     def retune(self, tuning: Tuning) -> None:
         self.tuning = tuning
+
+    def for_each(self, function: Callable[[Any], None], items: Sequence[Any]) -> None:
+        """Do independent pieces of array work."""
+        for item in items:
+            function(item)
 
     def ingest(self, frame: Frame, slot: int) -> None:
         """Store the frame in the ring."""

@@ -1,5 +1,8 @@
 """The batch start: a first model from the warm-up frames, which may show objects."""
 
+from collections.abc import Callable
+from itertools import product
+
 from gpu_ikl.model import layout as at
 from gpu_ikl.model import predictor, subspace
 from gpu_ikl.model.arrays import Array, namespace, window
@@ -21,23 +24,32 @@ Blocks = tuple[int, slice]  # a stream and some of its blocks
 
 
 def start(
-    state: State, geometry: Geometry, samples: Array, tuning: Tuning, robust: bool, replay: bool
+    state: State,
+    geometry: Geometry,
+    samples: Array,
+    tuning: Tuning,
+    robust: bool,
+    replay: bool,
+    for_each: Callable[[Callable[[Blocks], None], list[Blocks]], None],
 ) -> None:
     """Fill a zeroed state from M ingested frames, M×S×N×SAMPLES int16 with M ≥ 2.
 
     robust: leave out passing objects. replay: the next frame is the first of these again.
+    for_each: calls a function on independent items, in any order or at once.
     """
     xp = namespace(samples)
     replaced = xp.zeros((geometry.streams, geometry.blocks, at.QUADS), "float32")
     # Pieces keep the temporaries in a CPU's cache and within a GPU's memory.
-    piece = 16 if xp.__name__ == "numpy" else 4096
-    for stream in range(geometry.streams):
-        for first in range(0, geometry.blocks, piece):
-            blocks = (stream, slice(first, first + piece))
-            frames = fill_missing(xp.ascontiguousarray(samples[:, stream, first : first + piece]))
-            if robust:
-                replaced[blocks] = planes(replace_outliers(frames))[:, :4].mean(1)
-            _start_blocks(state, blocks, frames, tuning, replay)
+    piece = 32 if xp.__name__ == "numpy" else 4096
+
+    def start_piece(blocks: Blocks) -> None:
+        frames = fill_missing(xp.ascontiguousarray(samples[:, *blocks]))
+        if robust:
+            replaced[blocks] = planes(replace_outliers(frames))[:, :4].mean(1)
+        _start_blocks(state, blocks, frames, tuning, replay)
+
+    firsts = product(range(geometry.streams), range(0, geometry.blocks, piece))
+    for_each(start_piece, [(stream, slice(first, first + piece)) for stream, first in firsts])
     state.gains[...] = 1
     state.hidden[...] = 255
     unsure = window(geometry.quads_to_cells(replaced) > UNSURE_SHARE, 1, xp.maximum)

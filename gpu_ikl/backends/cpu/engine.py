@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any
 
@@ -93,6 +93,10 @@ class CpuEngine(ArrayEngine):
     def retune(self, tuning: Tuning) -> None:
         super().retune(tuning)
         self._constants = _single_precision(tuning)
+
+    def for_each(self, function: Callable[[Any], None], items: Sequence[Any]) -> None:
+        in_turn = super().for_each
+        _share(lambda part, parts: in_turn(function, items[part::parts]), self._threads())
 
     def ingest(self, frame: Frame, slot: int) -> None:
         self._step(frame, slot, scored=False)

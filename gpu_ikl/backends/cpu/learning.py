@@ -12,6 +12,7 @@ from gpu_ikl.backends.cpu.simd import (
     inline,
     load,
     minimum,
+    prefetch,
     scratch,
     scratch_rows,
     splat,
@@ -58,6 +59,11 @@ def update_block(
                 store(visible, (frame, quad), splat(1))
             shares += load(visible, (frame, quad))
 
+    # The frames are read across their planes, an order that the processor does not foresee.
+    for sample in range(0, BATCH * SAMPLES, 2 * LANES):
+        prefetch(state.recent, (stream, block, 0, sample))
+    for sample in range(0, SAMPLES, LANES):
+        prefetch(mean, sample)
     shift = scratch(SAMPLES)
     for sample in range(0, SAMPLES, LANES):
         store(shift, sample, splat(0))
