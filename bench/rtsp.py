@@ -39,7 +39,7 @@ def encode(frames, path, keyframe_interval=FRAME_RATE):
         stream = container.add_stream("libx264", FRAME_RATE, options=options)
         for index, frame in enumerate(frames):
             if index == 0:
-                stream.height, stream.width = frame.shape[:2]
+                stream.cctx.height, stream.cctx.width = frame.shape[:2]
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "bgr24")))
         container.mux(stream.encode())
     return path

@@ -31,6 +31,10 @@ class Ending:
             self._last_video_dts = packet.dts or 0
         if packet.pts is not None:
             end = (packet.pts + (packet.duration or 0)) * packet.time_base
+            sound = packet.stream and packet.stream.cctx
+            if isinstance(sound, av.AudioCodecContext) and sound.sample_rate:
+                # The stated length counts the encoder's delay; timestamps do not.
+                end += Fraction(sound.initial_padding, sound.sample_rate)
             self._seconds_reached = max(self._seconds_reached, end)
         return True
 
@@ -53,4 +57,4 @@ class Ending:
 
     @property
     def _frame_rate(self) -> Fraction:
-        return self._stream.guessed_rate or Fraction(1)
+        return Fraction(1) * (self._stream.guessed_rate or 1)

@@ -102,22 +102,23 @@ class _VideoFile(Source):
             stream
             for stream in container.streams.video
             if Disposition.attached_pic not in stream.disposition
-            and stream.codec_context is not None
-            and stream.codec_context.name not in _TEXT_CODECS
+            and stream.cctx is not None
+            and stream.cctx.name not in _TEXT_CODECS
         ]
         if not streams:
             raise InputError(f"{path}: the file holds no video that can be decoded")
         best = container.streams.best("video")
         stream = next((stream for stream in streams if stream is best), streams[0])
         # Frame threads cost a fifth more CPU time, and lose the frames after damage near the end.
-        stream.thread_type = "SLICE"
+        stream.cctx.thread_type = "SLICE"
         self._container, self._stream = container, stream
         self._timed = Flags.no_timestamps not in Flags(container.format.flags)
         stated = (self._timed and stream.average_rate) or stream.guessed_rate
-        super().__init__(path, frame_rate or stated or DEFAULT_FRAME_RATE, stream.frames or None)
+        rate = frame_rate or (Fraction(stated.num, stated.den) if stated else DEFAULT_FRAME_RATE)
+        super().__init__(path, rate, stream.frames or None)
         seconds = Fraction(container.duration or 0, av.time_base)
         self.expected_frames = self.frame_count or round(seconds * self.frame_rate) or None
-        self._check_size(stream.width, stream.height)
+        self._check_size(stream.cctx.width, stream.cctx.height)
 
     def _pictures(self) -> Iterator[_Stamped]:
         ending = Ending(self._container, self._stream)
@@ -148,7 +149,7 @@ class _VideoFile(Source):
     def _stamp(self, picture: av.VideoFrame) -> Fraction | None:
         is_avi = self._container.format.name == "avi"  # which stores no presentation times
         ticks = picture.dts if is_avi else picture.best_effort_timestamp
-        if not self._timed or ticks is None or self._stream.time_base is None:
+        if not self._timed or ticks is None or not self._stream.time_base:
             return None
         return ticks * self._stream.time_base
 
@@ -172,7 +173,7 @@ def open_source(
         raise InputError(f"{path}: the file is empty")
     try:
         # With "file:", a colon in the name is not taken for a protocol.
-        container = av.open(f"file:{path}", metadata_errors="replace")
+        container = av.open(f"file:{path}")
     except av.FFmpegError as error:
         cause = "" if isinstance(error, OSError) else "not a video, or its header is missing: "
         raise InputError(f"{path}: {cause}{error.strerror}") from error

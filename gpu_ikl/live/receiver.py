@@ -5,6 +5,7 @@ import logging
 import ssl
 import threading
 import time
+import warnings
 from collections.abc import Iterator
 from itertools import count
 
@@ -21,6 +22,8 @@ FIRST_PAUSE, LONGEST_PAUSE = 0.5, 30.0  # seconds between attempts
 STEADY_SECONDS = 5.0  # after video for this long, the pauses start afresh
 
 _log = logging.getLogger(__name__)
+# One set of options serves every protocol, since a redirection can lead from one to another.
+warnings.filterwarnings("ignore", category=av.error.UnusedOptionWarning, module=__name__)
 
 
 class _NoVideoError(Exception):
@@ -100,17 +103,16 @@ class Receiver:
             format="v4l2" if is_device else None,
             container_options=options,
             timeout=camera.timeout,
-            metadata_errors="replace",
         )
 
     def _arrivals(self, container: InputContainer) -> Iterator[Arrival]:
         """The video's packets, from its first keyframe on."""
         stream = container.streams.best("video")
-        if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
+        if not isinstance(stream, av.VideoStream) or stream.cctx is None:
             raise _NoVideoError
-        stream.thread_type = "SLICE"  # frame threads hold frames back
+        stream.cctx.thread_type = "SLICE"  # frame threads hold frames back
         timed = Flags.no_timestamps not in Flags(container.format.flags)
-        connection = Connection(stream.codec_context, timed)
+        connection = Connection(stream.cctx, timed)
         opened = last_video = time.monotonic()
         for packet in container.demux():
             now = time.monotonic()

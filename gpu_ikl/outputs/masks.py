@@ -21,9 +21,9 @@ class MaskWriter:
         )
         self._container.metadata["GPU_IKL_MASKS_VERSION"] = str(FORMAT_VERSION)
         stream = self._container.add_stream("ffv1", frame_rate, options=dict(_FFV1_OPTIONS))
-        stream.width, stream.height = first.size
-        stream.pix_fmt = "gray"
-        stream.codec_context.time_base = Frame.time_base
+        stream.cctx.width, stream.cctx.height = first.size
+        stream.cctx.pix_fmt = "gray"
+        stream.cctx.time_base = Frame.time_base
         self._stream = stream
         self._duration = round(1 / frame_rate / Frame.time_base)
         self._last_mask = np.empty(0, np.uint8)

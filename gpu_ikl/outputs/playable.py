@@ -26,9 +26,9 @@ class PlayableWriter:
             f"file:{path}", "w", format="mp4", container_options={"movflags": "+faststart"}
         )
         stream = self._container.add_stream("libx264", frame_rate, options=dict(_X264_OPTIONS))
-        stream.width, stream.height = (side + side % 2 for side in size)
-        stream.pix_fmt = "yuv420p"
-        stream.codec_context.time_base = _TIME_BASE
+        stream.cctx.width, stream.cctx.height = (side + side % 2 for side in size)
+        stream.cctx.pix_fmt = "yuv420p"
+        stream.cctx.time_base = _TIME_BASE
         self._stream = stream
         self._duration = round(1 / frame_rate / _TIME_BASE)
 

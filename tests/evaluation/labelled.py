@@ -34,8 +34,8 @@ def write_video(path, images, rate=25, pixel_format="gray"):
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(path, "w") as container:
         stream = container.add_stream("ffv1", rate)
-        stream.height, stream.width = images[0].shape
-        stream.pix_fmt = pixel_format
+        stream.cctx.height, stream.cctx.width = images[0].shape
+        stream.cctx.pix_fmt = pixel_format
         for image in images:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(image, "gray")))
         container.mux(stream.encode())

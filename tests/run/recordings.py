@@ -44,13 +44,13 @@ def write_video(
     """`prepare` may add tracks or metadata before the first frame is written."""
     with av.open(f"file:{path}", "w", container_options=container_options or {}) as container:
         stream = container.add_stream(codec, rate, options=dict(options or {}))
-        stream.height, stream.width = images[0].shape[:2]
-        stream.pix_fmt = pixel_format
+        stream.cctx.height, stream.cctx.width = images[0].shape[:2]
+        stream.cctx.pix_fmt = pixel_format
         is_yuv = pixel_format.startswith("yuv")
         color_range = ColorRange.JPEG if full_range or not is_yuv else ColorRange.MPEG
-        stream.codec_context.color_range = color_range
+        stream.cctx.color_range = color_range
         time_base = MILLISECOND if times_ms else 1 / Fraction(rate)
-        stream.codec_context.time_base = time_base
+        stream.cctx.time_base = time_base
         prepare(container, stream)
         for index, image in enumerate(images):
             picture = av.VideoFrame.from_ndarray(image, "bgr24" if image.ndim == 3 else "gray16le")

@@ -21,7 +21,10 @@ def write(writer_type, path, images, masks, times_ms):
         av.VideoFrame.from_ndarray(image, "bgr24" if image.ndim == 3 else "gray16le")
         for image in images
     ]
-    frames = [Frame(p, Layout.of(p), ms * 1000) for p, ms in zip(pictures, times_ms, strict=True)]
+    frames = [
+        Frame(picture, Layout.of(picture), int(ms * 1000))
+        for picture, ms in zip(pictures, times_ms, strict=True)
+    ]
     with closing(writer_type(path, frames[0], Fraction(25))) as writer:
         for frame, mask in zip(frames, masks, strict=True):
             writer.write(frame, mask)
@@ -66,7 +69,7 @@ def test_the_overlay_is_plain_h264_with_outlined_objects(tmp_path, size):
 
     with av.open(path) as container:
         stream = container.streams.video[0]
-        assert (stream.name, stream.pix_fmt, stream.profile) == ("h264", "yuv420p", "High")
+        assert (stream.name, stream.cctx.pix_fmt, stream.profile) == ("h264", "yuv420p", "High")
         pictures = list(container.decode(stream))
     assert [round(picture.time * 1000) + 7000 for picture in pictures] == times
     assert read_with_opencv(path).shape == (6, 96, 128, 3)
