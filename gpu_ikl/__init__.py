@@ -9,11 +9,13 @@ if TYPE_CHECKING:
     from gpu_ikl.live.camera_file import load_cameras
     from gpu_ikl.live.journal import CameraNotice
     from gpu_ikl.live.watch import Watch
+    from gpu_ikl.mog2 import BackgroundSubtractorIKL, createBackgroundSubtractorIKL
     from gpu_ikl.planes import Planes
     from gpu_ikl.subtractor import BackgroundSubtractor
 
 __all__ = [
     "BackgroundSubtractor",
+    "BackgroundSubtractorIKL",
     "Camera",
     "CameraNotice",
     "Event",
@@ -22,12 +24,14 @@ __all__ = [
     "Planes",
     "Watch",
     "Zone",
+    "createBackgroundSubtractorIKL",
     "load_cameras",
     "load_zones",
 ]
 
 _MODULES = {
     "BackgroundSubtractor": "subtractor",
+    "BackgroundSubtractorIKL": "mog2",
     "Camera": "live.camera",
     "CameraNotice": "live.journal",
     "Event": "events",
@@ -36,6 +40,7 @@ _MODULES = {
     "Planes": "planes",
     "Watch": "live.watch",
     "Zone": "events",
+    "createBackgroundSubtractorIKL": "mog2",
     "load_cameras": "live.camera_file",
     "load_zones": "events",
 }

@@ -17,5 +17,9 @@ class InputTypeError(InputError, TypeError):
     """A frame is not an array of a supported type."""
 
 
+class FrameFormatError(InputError):
+    """A sound frame, but not of the size, type or colour that the model was started with."""
+
+
 class NotReadyError(GpuIklError, RuntimeError):
     """The model was asked for something that it has only after warm-up."""

@@ -1,11 +1,13 @@
 """Check what a caller passes as a frame, and bring it to the one form that back ends take."""
 
 import functools
+from collections.abc import Iterable
+from importlib import import_module
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpu_ikl.errors import InputError, InputTypeError
+from gpu_ikl.errors import FrameFormatError, InputError, InputTypeError
 from gpu_ikl.model.arrays import Array
 from gpu_ikl.model.ingest import Coding, Frame
 from gpu_ikl.planes import Planes
@@ -13,6 +15,7 @@ from gpu_ikl.planes import Planes
 MAX_SIDE = 16_384
 FULL_SCALE = {"uint8": 255, "uint16": 65_535, "float32": 1}
 SAMPLE_TYPES = {np.dtype(name): name for name in FULL_SCALE}
+_CUDA_DEVICES = (2, 13)  # DLPack's codes for device and managed memory
 
 
 class Format(NamedTuple):
@@ -31,6 +34,21 @@ def on_device(array: Any) -> bool:
     return type(array).__module__.partition(".")[0] == "cupy"
 
 
+def as_array(value: Any) -> Array:
+    """A NumPy or CuPy array as it is, or a view of a DLPack tensor as one of those."""
+    if isinstance(value, np.ndarray) or on_device(value):
+        return value
+    if not hasattr(value, "__dlpack__"):
+        raise InputTypeError(
+            f"expected a NumPy or CuPy array or a DLPack tensor, not {type(value).__name__}"
+        )
+    try:
+        library = "cupy" if value.__dlpack_device__()[0] in _CUDA_DEVICES else "numpy"
+        return import_module(library).from_dlpack(value)
+    except (BufferError, ImportError, RuntimeError, TypeError, ValueError) as error:
+        raise InputTypeError(f"this {type(value).__name__} cannot be read: {error}") from error
+
+
 def all_finite(pixels: Array) -> bool:
     """Device frames pass unchecked, since a check would wait for the device."""
     return on_device(pixels) or bool(np.isfinite(pixels).all())
@@ -40,6 +58,41 @@ def format_of(frame: Frame) -> Format:
     _, height, width, channels = frame.pixels.shape
     colour = channels > 1 or frame.cb is not None
     return Format(height, width, SAMPLE_TYPES[frame.pixels.dtype], colour)
+
+
+def checked_batch(images: Any, streams: int | None, expected: Format | None) -> list[Frame]:
+    """Frames of one format, which is `expected` if that is given."""
+    whole = hasattr(images, "__dlpack__")
+    if whole:
+        images = as_array(images)
+        if images.ndim == 3 and images.shape[2] in (3, 4):
+            raise InputError(
+                f"an array of shape {images.shape} is one colour frame; pass it to apply"
+            )
+    if not isinstance(images, Iterable):
+        raise InputTypeError(f"expected a sequence of frames, not {type(images).__name__}")
+    # Any other iterable may refill one buffer, so its frames are copied as they come.
+    transient = not (whole or isinstance(images, list | tuple))
+    batch = []
+    for image in images:
+        frame = checked(image, streams)
+        found = format_of(frame)
+        if found != (expected := expected or found):
+            raise FrameFormatError(
+                f"this model takes {expected} frames, not {found}; use a new model for these"
+            )
+        batch.append(frame.copy() if transient else frame)
+    return batch
+
+
+def checked_mask(mask: Any, frame: Frame, streams: int | None) -> Array:
+    """Where a mask of `frame` is not zero: S×H×W bool."""
+    mask, shape = as_array(mask), frame.pixels.shape[0 if streams else 1 : 3]
+    if mask.shape not in (shape, (*shape, 1)) or mask.dtype.kind not in "buif":
+        raise InputError(
+            f"the known foreground must be numbers of shape {shape}, not {mask.dtype} {mask.shape}"
+        )
+    return (mask != 0).reshape(frame.pixels.shape[:3])
 
 
 def checked(image: Any, streams: int | None) -> Frame:
@@ -52,12 +105,10 @@ def checked(image: Any, streams: int | None) -> Frame:
 
 def _checked_array(array: Any, streams: int | None, channels: tuple[int, ...]) -> Array:
     """S×H×W×C with packed rows of a supported type."""
-    device = on_device(array)
-    if not (device or isinstance(array, np.ndarray)):
-        raise InputTypeError(f"a frame must be a NumPy or CuPy array, not {type(array).__name__}")
+    array = as_array(array)
     if array.dtype.kind != "f" and array.dtype.str[1:] not in ("u1", "u2"):
         raise InputTypeError(f"a frame must be uint8, uint16 or float, not {array.dtype}")
-    pixels = array if device else np.asarray(array)
+    pixels = array if on_device(array) else np.asarray(array)
     pixels = pixels[None] if streams is None else pixels
     pixels = pixels[..., None] if pixels.ndim == 3 else pixels
     if pixels.ndim != 4 or len(pixels) != (streams or 1) or pixels.shape[3] not in channels:

@@ -1,19 +1,20 @@
 """What users can set, its checks, and what it means for the detector's constants."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from numbers import Integral, Real
 
 import numpy as np
 
 from gpu_ikl.errors import InputError
-from gpu_ikl.model.layout import MAX_RANK
+from gpu_ikl.model.layout import BATCH, MAX_RANK
 from gpu_ikl.model.tuning import PAPER, Tuning
 
-ADJUSTABLE = ("sensitivity", "hold_frames", "label_shadows", "learning", "prediction")
+FIXED = ("preset", "rank", "min_size", "streams")
 PRESETS = {"default": Tuning(), "paper": PAPER}
 MAX_HOLD_FRAMES = 2**24  # six days at 30 frames/s; float32 counts exactly up to here
 MAX_STREAMS = 4096
+SENSITIVITIES = (0.1, 10)
 NEVER = 1e30
 
 
@@ -26,7 +27,9 @@ class Settings:
     prediction: bool = True
     sensitivity: float = 1.0
     hold_frames: int | None = 1800
+    memory_frames: int = 320
     label_shadows: bool = False
+    darkest_shadow: float = 0.3
     min_size: int | None = None
     learning: bool = True
     streams: int | None = None
@@ -35,7 +38,9 @@ class Settings:
         if not isinstance(self.preset, str) or self.preset not in PRESETS:
             raise InputError(f"preset must be one of {', '.join(PRESETS)}, not {self.preset!r}")
         self._check_number("rank", int, 0, MAX_RANK)
-        self._check_number("sensitivity", float, 0.1, 10)
+        self._check_number("sensitivity", float, *SENSITIVITIES)
+        self._check_number("memory_frames", int, 1, MAX_HOLD_FRAMES)
+        self._check_number("darkest_shadow", float, 0, 1)
         for name, most in (
             ("hold_frames", MAX_HOLD_FRAMES),
             ("min_size", 10_000),
@@ -64,6 +69,7 @@ class Settings:
         ease = 1 / math.sqrt(max(self.sensitivity, 1))
         tuning = base._replace(
             learning=self.learning,
+            forgetting=max(1 - BATCH / self.memory_frames, 1 / BATCH),
             prediction=self.prediction,
             min_spread=base.min_spread if self.rank else NEVER,
             white=base.white if eight_bit else NEVER,
@@ -74,9 +80,14 @@ class Settings:
             persistence=base.persistence * ease,
             min_mass=base.min_mass * ease**4,
             hold=self.hold_frames or NEVER,
+            shadow_darkest=self.darkest_shadow,
             shadow_label=127 * self.label_shadows,
         )
         if self.min_size is not None:
             # An object under 3 pixels wide may put just one pixel in each cell.
             tuning = tuning._replace(speck_weight=2 if self.min_size < 3 else 0.6, min_mass=4)
         return Tuning(*map(float, tuning))
+
+
+# What can change in a running model.
+ADJUSTABLE = tuple(field.name for field in fields(Settings) if field.name not in FIXED)

@@ -1,7 +1,7 @@
 """The public class: checks input, owns the state and orders the steps."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
@@ -12,9 +12,9 @@ import numpy as np
 from gpu_ikl import backends, frames
 from gpu_ikl.backends.arrays import ArrayEngine, to_host
 from gpu_ikl.blas import single_threaded_blas
-from gpu_ikl.errors import InputError, InputTypeError, NotReadyError
-from gpu_ikl.frames import Format, on_device
-from gpu_ikl.model import layout, paper, picture, scale, start
+from gpu_ikl.errors import InputError, NotReadyError
+from gpu_ikl.frames import Format, checked_batch, on_device
+from gpu_ikl.model import known, layout, paper, picture, scale, start
 from gpu_ikl.model.arrays import Array, namespace
 from gpu_ikl.model.ingest import Frame
 from gpu_ikl.model.state import State, allocate
@@ -37,7 +37,9 @@ class BackgroundSubtractor:
         prediction: False leaves out the linear prediction.
         sensitivity: 0.1 to 10; 2 finds differences about half as large.
         hold_frames: how long a stopped object stays foreground; None for ever.
+        memory_frames: about how many frames the background remembers.
         label_shadows: mark cast shadows 127 instead of 0.
+        darkest_shadow: the least share of the light that a shadow leaves.
         min_size: width in pixels of the smallest object that must be kept. By default specks
             are removed at a scale that grows with the resolution.
         learning: False freezes the background once warm-up is over.
@@ -55,7 +57,9 @@ class BackgroundSubtractor:
         prediction: bool = Settings.prediction,
         sensitivity: float = Settings.sensitivity,
         hold_frames: int | None = Settings.hold_frames,
+        memory_frames: int = Settings.memory_frames,
         label_shadows: bool = Settings.label_shadows,
+        darkest_shadow: float = Settings.darkest_shadow,
         min_size: int | None = Settings.min_size,
         learning: bool = Settings.learning,
         streams: int | None = Settings.streams,
@@ -66,7 +70,9 @@ class BackgroundSubtractor:
             prediction,
             sensitivity,
             hold_frames,
+            memory_frames,
             label_shadows,
+            darkest_shadow,
             min_size,
             learning,
             streams,
@@ -120,22 +126,29 @@ class BackgroundSubtractor:
         """Change settings of a running model: all but `preset`, `rank`, `min_size`, `streams`."""
         if fixed := changes.keys() - ADJUSTABLE:
             raise InputError(f"only {', '.join(ADJUSTABLE)} can be adjusted, not {min(fixed)}")
-        self._settings = replace(self._settings, **changes)
-        if self._engine and self._format:
+        before, self._settings = self._settings, replace(self._settings, **changes)
+        if self._engine and self._format and self._settings != before:
             self._engine.retune(self._tuning(self._format))
+            if (hold := self._settings.hold_frames) and hold != before.hold_frames:
+                age = self._engine.state.age  # a cell is absorbed when its age equals the hold
+                age.clip(0, hold, out=age)
 
-    def apply(self, frame: Any) -> Array:
+    def apply(self, frame: Any, known_foreground: Any = None) -> Array:
         """Learn a frame and return its mask.
 
         frame: H×W, H×W×3 (BGR) or H×W×4 of uint8, uint16 or float; or `Planes`.
+        known_foreground: H×W; where it is not zero, the mask is 255 and nothing is learned.
         Returns a new H×W uint8 array, on the device if the frame is: 255 for foreground.
         """
-        (checked,) = self._checked([frame], self._format)
-        return self._deliver(self._process(checked))
+        (checked,) = checked_batch([frame], self._settings.streams, self._format)
+        if known_foreground is not None:
+            mask = frames.checked_mask(known_foreground, checked, self._settings.streams)
+            known_foreground = self._engine_class.adopt(mask)
+        return self._deliver(self._process(checked, known_foreground))
 
     def apply_batch(self, frames: Iterable[Any]) -> Array:
         """The T×H×W masks that `apply` would give for T frames. One bad frame rejects them all."""
-        batch = self._checked(frames, self._format)
+        batch = checked_batch(frames, self._settings.streams, self._format)
         if not batch:
             lead = (0, self._settings.streams) if self._settings.streams else (0,)
             return np.zeros(lead + (self._format or (0, 0))[:2], np.uint8)
@@ -148,11 +161,17 @@ class BackgroundSubtractor:
         return masks
 
     def prime(self, frames: Sequence[Any]) -> None:
-        """Start afresh from 2 to `warmup_frames` frames, which `apply` can then replay."""
-        batch = self._checked(frames, None)
-        if not 2 <= len(batch) <= self.warmup_frames:
-            raise InputError(f"priming takes 2 to {self.warmup_frames} frames, not {len(batch)}")
-        self._start([_each_plane(frame, self._engine_class.adopt) for frame in batch], replay=True)
+        """Start afresh from up to `warmup_frames` frames, which `apply` can then replay.
+
+        One frame gives a mean alone. That detects at once, and the full start takes its place
+        when `warmup_frames` frames have been learned.
+        """
+        batch = checked_batch(frames, self._settings.streams, None)
+        if not 1 <= len(batch) <= self.warmup_frames:
+            raise InputError(f"priming takes 1 to {self.warmup_frames} frames, not {len(batch)}")
+        adopted = [frame.map(self._engine_class.adopt) for frame in batch]
+        self._start(adopted, replay=True)
+        self._warmup = [adopted[0].copy()] if len(batch) == 1 else []
         self._on_device = on_device(batch[-1].pixels)
 
     def background(self) -> Array:
@@ -175,7 +194,7 @@ class BackgroundSubtractor:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, atomically."""
         state = State(*map(to_host, self._engine.state)) if self._engine else None
-        warmup = [_each_plane(frame, to_host) for frame in self._warmup]
+        warmup = [frame.map(to_host) for frame in self._warmup]
         Snapshot(self._settings, self._format, warmup, state, self._slot).save(Path(path))
 
     @classmethod
@@ -185,51 +204,50 @@ class BackgroundSubtractor:
         model = cls(backend=backend, **vars(snapshot.settings))
         adopt = model._engine_class.adopt
         model._format, model._slot = snapshot.format, snapshot.slot
-        model._warmup = [_each_plane(frame, adopt) for frame in snapshot.warmup]
+        model._warmup = [frame.map(adopt) for frame in snapshot.warmup]
         if snapshot.state and snapshot.format:
             model._engine = model._new_engine(snapshot.format, State(*map(adopt, snapshot.state)))
         return model
 
-    def _checked(self, images: Iterable[Any], expected: Format | None) -> list[Frame]:
-        if not isinstance(images, Iterable):
-            raise InputTypeError(f"expected a sequence of frames, not {type(images).__name__}")
-        shape: tuple[int, ...] = getattr(images, "shape", ())
-        if len(shape) == 3 and shape[2] in (3, 4):
-            raise InputError(f"an array of shape {shape} is one colour frame; pass it to apply")
-        # Any other iterable may refill one buffer, so its frames are copied as they come.
-        transient = not (isinstance(images, list | tuple | np.ndarray) or on_device(images))
-        batch = []
-        for image in images:
-            frame = frames.checked(image, self._settings.streams)
-            found = frames.format_of(frame)
-            if found != (expected := expected or found):
-                raise InputError(
-                    f"this model takes {expected} frames, not {found}; use a new model for these"
-                )
-            batch.append(_each_plane(frame, _copy) if transient else frame)
-        return batch
-
-    def _process(self, frame: Frame) -> Array:
+    def _process(self, frame: Frame, foreground: Array | None = None) -> Array:
+        """The S×H×W mask. `foreground` is S×H×W bool."""
         self._on_device = on_device(frame.pixels)
-        frame = _each_plane(frame, self._engine_class.adopt)
-        engine, slot = self._engine, self._slot
-        if engine is None:
-            warmup = [*self._warmup, _each_plane(frame, _copy)]
-            if len(warmup) == self.warmup_frames:
-                self._start(warmup)
-            else:
-                self._warmup, self._format = warmup, frames.format_of(frame)
-            return self._engine_class.array_module().zeros(frame.pixels.shape[:3], np.uint8)
-        if self._settings.preset == "paper":
-            engine.step(frame, slot)
-            mask = paper.clean(engine.state, engine.geometry)
-            engine.update(slot)
+        frame = frame.map(self._engine_class.adopt)
+        if self._engine is None:
+            mask = self._engine_class.array_module().zeros(frame.pixels.shape[:3], np.uint8)
         else:
-            mask = engine.process(frame, slot)
-        self._slot = (slot + 1) % layout.BATCH
+            mask = self._detect(self._engine, frame, foreground)
+        if self._engine is None or (self._warmup and self.learning):
+            self._collect(frame, foreground)
+        if foreground is not None:
+            namespace(mask).copyto(mask, 255, where=foreground)
         return mask
 
-    def _start(self, warmup: list[Frame], replay: bool = False) -> None:
+    def _detect(self, engine: ArrayEngine, frame: Frame, foreground: Array | None) -> Array:
+        slot, is_paper = self._slot, self._settings.preset == "paper"
+        excluded = foreground if self.learning else None
+        if not is_paper and excluded is None:
+            mask = engine.process(frame, slot)
+        else:  # the same operations one by one, with array code between them
+            with known.guarded(engine.state, engine.geometry, excluded):
+                engine.step(frame, slot)
+                mask = paper.clean(engine.state, engine.geometry) if is_paper else engine.clean()
+            engine.update(slot)
+        if self.learning:  # frozen frames share one slot, so that they are never learned
+            self._slot = (slot + 1) % layout.BATCH
+        return mask
+
+    def _collect(self, frame: Frame, foreground: Array | None) -> None:
+        """Keep a frame for the batch start, and start when there are enough."""
+        earlier = self._warmup[-1] if self._warmup else None
+        kept = frame.copy() if foreground is None else known.covered(frame, foreground, earlier)
+        if len(self._warmup) + 1 == self.warmup_frames:
+            changes = self._engine.state.scene[:, layout.CHANGES] if self._engine else 0
+            self._start([*self._warmup, kept]).state.scene[:, layout.CHANGES] = changes
+        else:
+            self._warmup, self._format = [*self._warmup, kept], frames.format_of(frame)
+
+    def _start(self, warmup: list[Frame], replay: bool = False) -> ArrayEngine:
         frame_format = frames.format_of(warmup[0])
         xp = self._engine_class.array_module()
         state = allocate(xp, geometry_of(self._settings, frame_format), self._settings.rank)
@@ -247,6 +265,7 @@ class BackgroundSubtractor:
                 state, engine.geometry, samples, engine.tuning, robust, replay, engine.for_each
             )
         self._engine, self._format, self._warmup, self._slot = engine, frame_format, [], 0
+        return engine
 
     def _new_engine(self, frame_format: Format, state: State) -> ArrayEngine:
         geometry = geometry_of(self._settings, frame_format)
@@ -265,13 +284,3 @@ class BackgroundSubtractor:
         """An S×... result where the last frame came from, without the axis if it had none."""
         result = import_module("cupy").asarray(result) if self._on_device else to_host(result)
         return result if self._settings.streams else result[0]
-
-
-def _each_plane(frame: Frame, convert: Callable[[Array], Array]) -> Frame:
-    if frame.cb is None:
-        return Frame(convert(frame.pixels), None, None, frame.coding)
-    return Frame(convert(frame.pixels), convert(frame.cb), convert(frame.cr), frame.coding)
-
-
-def _copy(array: Array) -> Array:
-    return array.copy()

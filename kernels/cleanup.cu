@@ -70,18 +70,20 @@ extern "C" __global__ void __launch_bounds__(PATCH_THREADS, 1) draw_mask(MODEL_P
             flag |= (verdicts.everywhere(y, x) & SOLID ? INTERIOR : 0) | (near & ALARM ? GUARD : 0);
             flag |= near & GHOST || due ? ABSORB : 0;
         }
-        if (mode == CHANGE && flag & OBJECT && old_age < tuned(stale_age)) flag |= STALE;
-        if (calm >= tuned(settling)) flag &= ~STALE;
-        const bool settled = still[cell] == tuned(stale_frames) && calm > tuned(stale_frames) + 1;
-        if (flag & STALE && settled && learning) flag |= ABSORB;
-        if (scene[MATURITY] >= tuned(unsure_period)) flag &= ~UNSURE;
-        if (flag & UNSURE && still[cell] >= tuned(unsure_frames) && learning) flag = (flag ^ UNSURE) | (flag & GUARD ? ABSORB : 0);
-        if (!(flag & GUARD)) flag |= mode == CHANGE ? ABSORB : mode == RAMP ? FOLLOW : 0;
-        flags[cell] = flag;
+        if (learning) {
+            if (mode == CHANGE && flag & OBJECT && old_age < tuned(stale_age)) flag |= STALE;
+            if (calm >= tuned(settling)) flag &= ~STALE;
+            const bool settled = still[cell] == tuned(stale_frames) && calm > tuned(stale_frames) + 1;
+            if (flag & STALE && settled) flag |= ABSORB;
+            if (scene[MATURITY] >= tuned(unsure_period)) flag &= ~UNSURE;
+            if (flag & UNSURE && still[cell] >= tuned(unsure_frames)) flag = (flag ^ UNSURE) | (flag & GUARD ? ABSORB : 0);
+            if (!(flag & GUARD)) flag |= mode == CHANGE ? ABSORB : mode == RAMP ? FOLLOW : 0;
 
-        const byte unseen = hidden[cell] << 1 | (flag & GUARD || held);
-        age[cell] = counted ? min(old_age + 1, MAX_AGE) : unseen ? old_age : 0;
-        hidden[cell] = flag & (ABSORB | FOLLOW) ? 255 : unseen;
+            const byte unseen = hidden[cell] << 1 | (flag & GUARD || held);
+            age[cell] = counted ? min(old_age + 1, MAX_AGE) : unseen ? old_age : 0;
+            hidden[cell] = flag & (ABSORB | FOLLOW) ? 255 : unseen;
+        }
+        flags[cell] = flag;
 
         const int seen = cells.stored(SEEN, cell);
         const int rest = fabsf(seen - last_seen[cell]) < tuned(still_change) * LEVEL_UNIT ? min(still[cell] + 1, 255) : 0;

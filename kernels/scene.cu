@@ -92,7 +92,7 @@ extern "C" __global__ void __launch_bounds__(SCENE_THREADS) assess_scene(MODEL_P
     const size_t stream = blockIdx.x;
     scene += stream * SCENE_FIELDS, flags += stream * grid.cells;
     if (!tuned(learning)) {
-        if (threadIdx.x == 0) scene[GAIN] = 1, scene[LIFT] = 0, scene[MODE] = STEADY;
+        if (threadIdx.x == 0) scene[LIFT] = 0, scene[MODE] = STEADY;
         return;
     }
     const Features cells(features, grid, stream);

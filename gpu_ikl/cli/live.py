@@ -91,7 +91,7 @@ def live(
 
     cameras = _cameras(
         sources,
-        model={key: getattr(model, key) for key in MODEL_KEYS},
+        model={key: value for key, value in vars(model).items() if key in MODEL_KEYS},
         hold=model.hold,
         events=events,
         timeout=timeout,

@@ -14,9 +14,8 @@ from pathlib import Path
 from gpu_ikl.errors import InputError
 from gpu_ikl.frame import Layout
 from gpu_ikl.live.camera import Camera
+from gpu_ikl.settings import FIXED
 from gpu_ikl.subtractor import BackgroundSubtractor
-
-_FIXED = ("preset", "rank", "prediction", "min_size")  # the others can change in a running model
 
 _log = logging.getLogger(__name__)
 
@@ -63,11 +62,10 @@ class Checkpoint:
     def _fits(self, model: BackgroundSubtractor) -> bool:
         return (
             model.ready
-            and model.settings.streams is None
             and self._fixed(model.settings) == self._fixed(self._camera.settings)
             and model.score().shape[::-1] == self._size
         )
 
     @staticmethod
     def _fixed(settings: object) -> list[object]:
-        return [getattr(settings, name) for name in _FIXED]
+        return [getattr(settings, name) for name in FIXED]

@@ -19,6 +19,7 @@ from gpu_ikl.live.checkpoints import Checkpoint
 from gpu_ikl.live.decoding import Decoding
 from gpu_ikl.live.journal import CameraNotice, Journal
 from gpu_ikl.live.status import Status, View
+from gpu_ikl.settings import ADJUSTABLE
 from gpu_ikl.subtractor import BackgroundSubtractor
 
 POLL_SECONDS = 0.2
@@ -124,13 +125,9 @@ class Detector:
         if self._scene is None:
             checkpoint = Checkpoint(self._shared.checkpoints, self._camera, frame.layout)
             model = checkpoint.resume(self._shared.backend)
-            given = self._camera.settings
-            model.adjust(
-                learning=given.learning,
-                label_shadows=given.label_shadows,
-                # Ample, until the frame rate has been measured.
-                hold_frames=self._camera.hold_frames(RATE_FRAMES),
-            )
+            given = {name: getattr(self._camera.settings, name) for name in ADJUSTABLE}
+            ample = self._camera.hold_frames(RATE_FRAMES)  # until the frame rate has been measured
+            model.adjust(**given | {"hold_frames": ample})
             self._scene = _Scene(frame.layout, model, checkpoint)
         return self._scene.model
 

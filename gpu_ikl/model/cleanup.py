@@ -40,18 +40,20 @@ def clean(state: State, geometry: Geometry, tuning: Tuning) -> Array:
     due = found & expired & (age == tuning.hold)
     verdict |= _bits(window(ghost, 1, xp.maximum) | due, at.ABSORB)
     flags[...] = xp.where(held, flags & at.LASTING_FLAGS, verdict | (flags & at.STICKY_FLAGS))
-    _renew_stale(state, geometry, tuning)
+    if tuning.learning:
+        _renew_stale(state, geometry, tuning)
     free = flags & at.GUARD == 0
     flags |= _bits(free & (mode == at.CHANGE), at.ABSORB) | _bits(
         free & (mode == at.RAMP), at.FOLLOW
     )
 
-    hidden = crop(state.hidden)
-    hidden[...] = (hidden << 1) | (~free | held)
-    # An age survives a short gap in the detection, but not the end of its cause.
-    age[...] = xp.where(found & ~held, xp.minimum(age + 1, at.MAX_AGE), age * (hidden > 0))
     moving = flags & (at.ABSORB | at.FOLLOW) > 0
-    hidden |= _bits(moving, 255)
+    if tuning.learning:  # a frozen model's clocks stand still
+        hidden = crop(state.hidden)
+        hidden[...] = (hidden << 1) | (~free | held)
+        # An age survives a short gap in the detection, but not the end of its cause.
+        age[...] = xp.where(found & ~held, xp.minimum(age + 1, at.MAX_AGE), age * (hidden > 0))
+        hidden |= _bits(moving, 255)
     _learn_levels(state, geometry, tuning, energy, free & ~held & ~moving, found)
     return render(state, geometry, tuning, held)
 
@@ -67,12 +69,10 @@ def _renew_stale(state: State, geometry: Geometry, tuning: Tuning) -> None:
     changed = state.scene[:, at.MODE, None, None] == at.CHANGE
     flags |= _bits(changed & (flags & at.OBJECT > 0) & (age < tuning.stale_age), at.STALE)
     flags &= ~_bits(calm >= tuning.settling, at.STALE)
-    settled = (
-        (still == tuning.stale_frames) & (calm > tuning.stale_frames + 1) & bool(tuning.learning)
-    )
+    settled = (still == tuning.stale_frames) & (calm > tuning.stale_frames + 1)
     flags |= _bits((flags & at.STALE > 0) & settled, at.ABSORB)
     flags &= ~_bits(state.scene[:, at.MATURITY, None, None] >= tuning.unsure_period, at.UNSURE)
-    resting = (flags & at.UNSURE > 0) & (still >= tuning.unsure_frames) & bool(tuning.learning)
+    resting = (flags & at.UNSURE > 0) & (still >= tuning.unsure_frames)
     flags ^= _bits(resting, at.UNSURE)
     flags |= _bits(resting & (flags & at.GUARD > 0), at.ABSORB)
 

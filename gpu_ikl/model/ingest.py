@@ -1,5 +1,6 @@
 """From pixels of any supported type to blocks on the internal scale."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from gpu_ikl.model.arrays import Array, namespace
@@ -38,6 +39,15 @@ class Frame(NamedTuple):
     cb: Array | None  # S×⌈H/2⌉×⌈W/2⌉ beside a luma plane
     cr: Array | None
     coding: Coding
+
+    def map(self, convert: Callable[[Array], Array]) -> "Frame":
+        """The frame with each of its arrays converted."""
+        if self.cb is None:
+            return Frame(convert(self.pixels), None, None, self.coding)
+        return Frame(convert(self.pixels), convert(self.cb), convert(self.cr), self.coding)
+
+    def copy(self) -> "Frame":
+        return self.map(lambda array: array.copy())
 
 
 def luma_of(pixels: Array, coding: Coding) -> Array:

@@ -13,7 +13,7 @@ def clean(state: State, geometry: Geometry) -> Array:
     xp = namespace(state.score)
     over = (geometry.luma_to_image(state.score) >= SCORE_UNIT).astype("uint8")
     median = window(over, MEDIAN_RADIUS, xp.add) > (2 * MEDIAN_RADIUS + 1) ** 2 // 2
-    near = enlarge(window(state.flags, MOTION_RADIUS, xp.maximum), geometry.cell)
+    near = enlarge(window(state.flags & OBJECT, MOTION_RADIUS, xp.maximum), geometry.cell)
     picture = (slice(None), slice(geometry.height), slice(geometry.width))
     mask = xp.ascontiguousarray((median & (near[picture] > 0)).astype("uint8") * 255)
     padded = xp.zeros(near.shape, "uint16")

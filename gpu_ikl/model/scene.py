@@ -32,7 +32,7 @@ def assess(state: State, geometry: Geometry, tuning: Tuning, excess: Array) -> N
     xp = namespace(excess)
     scene = state.scene
     if not tuning.learning:
-        scene[:, at.GAIN], scene[:, at.LIFT], scene[:, at.MODE] = 1, 0, at.STEADY
+        scene[:, at.LIFT], scene[:, at.MODE] = 0, at.STEADY
         return
     features = geometry.crop_cells(state.features)
     seen, expected = (

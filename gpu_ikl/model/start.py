@@ -32,12 +32,15 @@ def start(
     replay: bool,
     for_each: Callable[[Callable[[Blocks], None], list[Blocks]], None],
 ) -> None:
-    """Fill a zeroed state from M ingested frames, M×S×N×SAMPLES int16 with M ≥ 2.
+    """Fill a zeroed state from M ingested frames, M×S×N×SAMPLES int16.
 
     robust: leave out passing objects. replay: the next frame is the first of these again.
     for_each: calls a function on independent items, in any order or at once.
     """
     xp = namespace(samples)
+    alone = len(samples) == 1
+    if alone:
+        samples = samples.repeat(2, 0)
     replaced = xp.zeros((geometry.streams, geometry.blocks, at.QUADS), "float32")
     # Pieces keep the temporaries in a CPU's cache and within a GPU's memory.
     piece = 32 if xp.__name__ == "numpy" else 4096
@@ -63,6 +66,10 @@ def start(
     tiles = state.variance[:, :, 0].reshape(geometry.streams, -1, at.QUAD_SIDE, at.QUAD_SIDE)
     variance = geometry.join(tiles)[:, :rows:4, :columns:4].reshape(geometry.streams, -1)
     scene[:, at.NOISE] = xp.sqrt(xp.median(variance, axis=1) / OUT_OF_SAMPLE)
+    if alone:  # the frame's own grain stands in: a residual holds it twice
+        quads = planes(state.mean)[:, :, :4, :: at.QUAD_SIDE + 1]
+        grain = abs(quads[:, :, 0] - quads[:, :, 1] - quads[:, :, 2] + quads[:, :, 3])
+        scene[:, at.NOISE] = xp.median(grain.reshape(geometry.streams, -1), axis=1)
     scene[:, at.FLOOR] = noise_floor(scene, state.mean[..., :LUMA].mean((1, 2)), tuning)
     scene[:, at.GAIN] = 1
     scene[:, at.CALM] = LONG_AGO

@@ -53,6 +53,22 @@ def test_masks_agree_over_a_sequence(backend, size, length, settings):
     assert model.scene_changes == changes
 
 
+def steered(backend):
+    """Masks of a model that starts from one frame, is often frozen and knows of some foreground."""
+    clip, model = video((96, 128), 150), BackgroundSubtractor(backend=backend)
+    model.prime(clip[:1])
+    known = np.zeros((96, 128), bool)
+    known[70:, :9] = True
+    for time, frame in enumerate(clip[1:]):
+        model.learning = time % 5 != 0
+        yield model.apply(frame, known if time % 40 < 20 else None)
+
+
+@twins
+def test_masks_agree_while_the_model_is_steered(backend):
+    assert_masks_agree(np.array(list(steered(backend))), np.array(list(steered("numpy"))))
+
+
 def test_the_sequence_reaches_every_flag_and_mode():
     model, flags, modes = BackgroundSubtractor(backend="numpy"), 0, set()
     for frame in video((96, 128), 150):

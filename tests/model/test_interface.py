@@ -65,6 +65,22 @@ def test_callers_buffer_is_not_kept(masks):
     assert (np.array([model.apply(frame) for frame in refilled(VIDEO)]) == masks).all()
 
 
+class Tensor:
+    """Offers nothing but DLPack."""
+
+    def __init__(self, array):
+        self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+
+
+def test_dlpack_tensors_are_frames_and_batches(masks):
+    model, buffer = BackgroundSubtractor(), np.empty_like(VIDEO[0])
+    assert (model.apply_batch(Tensor(np.array(VIDEO[:10]))) == masks[:10]).all()
+    for frame, expected in zip(VIDEO[10:], masks[10:], strict=True):
+        buffer[...] = frame
+        assert (model.apply(Tensor(buffer)) == expected).all()
+        assert (buffer == frame).all()
+
+
 def read_only(frame):
     frame = frame.copy()
     frame.flags.writeable = False
@@ -104,6 +120,7 @@ LUMA = VIDEO[0][..., 0]
 BAD_FRAMES = [
     (None, "NumPy or CuPy array"),
     (VIDEO[0].tolist(), "NumPy or CuPy array"),
+    (Tensor(VIDEO[0].astype(">u2")), "Tensor cannot be read"),
     (VIDEO[0].astype(np.int32), "uint8, uint16 or float"),
     (VIDEO[0] > 0, "uint8, uint16 or float"),
     (VIDEO[0][..., :2], "shape"),
@@ -145,6 +162,8 @@ def test_bad_frame_is_named_and_changes_nothing(masks, moment, frame, message):
         {"sensitivity": float("nan")},
         {"sensitivity": "high"},
         {"hold_frames": 0},
+        {"memory_frames": 0},
+        {"darkest_shadow": 1.5},
         {"min_size": -3},
         {"streams": 0},
         {"learning": "no"},
@@ -170,9 +189,9 @@ def test_only_some_settings_can_be_adjusted():
     assert (model.settings.hold_frames, model.settings.label_shadows) == (None, True)
 
 
-@pytest.mark.parametrize("count", [0, 1, 33])
+@pytest.mark.parametrize("count", [0, 33])
 def test_priming_needs_a_sensible_number_of_frames(count):
-    with pytest.raises(InputError, match="2 to 32"):
+    with pytest.raises(InputError, match="1 to 32"):
         BackgroundSubtractor().prime(VIDEO[:count])
 
 

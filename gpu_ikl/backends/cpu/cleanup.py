@@ -27,7 +27,8 @@ def clean_stream(
     mode = state.scene[stream, at.MODE]
     if mode < at.DOUBT:
         _set_flags(state.flags[stream], state.age[stream], tuning, work)
-    _advance(state, tuning, work, stream, mode)
+    if tuning.learning:
+        _advance(state, tuning, work, stream, mode)
     _learn_levels(state, tuning, work, stream, mode >= at.DOUBT)
     _render(state, tuning, work, stream, mode >= at.DOUBT, mask)
 
@@ -157,7 +158,7 @@ def _renew_stale(
         if calm >= tuning.settling:
             flags[x] &= ~at.STALE
         settled = still[x] == tuning.stale_frames and calm > tuning.stale_frames + 1
-        if flags[x] & at.STALE and settled and tuning.learning:
+        if flags[x] & at.STALE and settled:
             flags[x] |= at.ABSORB
 
 
@@ -166,7 +167,7 @@ def _renew_unsure(flags: np.ndarray, still: np.ndarray, maturity: float, tuning:
     for x in range(len(flags)):
         if maturity >= tuning.unsure_period:
             flags[x] &= ~at.UNSURE
-        if flags[x] & at.UNSURE and still[x] >= tuning.unsure_frames and tuning.learning:
+        if flags[x] & at.UNSURE and still[x] >= tuning.unsure_frames:
             flags[x] = flags[x] ^ at.UNSURE | (at.ABSORB if flags[x] & at.GUARD else 0)
 
 

@@ -29,7 +29,7 @@ load_tiles = strided_loader(TILE)
 def assess(state: State, tuning: Tuning, work: Workspace, stream: int) -> None:
     scene = state.scene[stream]
     if not tuning.learning:
-        scene[at.GAIN], scene[at.LIFT], scene[at.MODE] = 1, 0, at.STEADY
+        scene[at.LIFT], scene[at.MODE] = 0, at.STEADY
         return
     relit, lost_share, broken, fill, covered_share, jump = _survey(work, scene[at.FLOOR], tuning)
     lost = broken > tuning.broken_share and lost_share > tuning.lost_share
