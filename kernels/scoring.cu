@@ -112,12 +112,13 @@ extern "C" __global__ void __launch_bounds__(BLOCK_THREADS, 1) score_blocks(MODE
     float explained = 0;
     UNROLL for (int k = 0; k < RANK; ++k) explained += square(part[k]);
     const float intrusion = clear ? 0 : fmaxf(part[SQUARES] - explained / fmaxf(share, 1.f / QUADS) - usual * share, 0);
-    float own_innovation = 0, own_correction = 0, own_belief = 0;
+    float own_innovation = 0, own_correction = 0, own_belief = 0, uncorrected = 0;
     UNROLL for (int k = 0; k < RANK; ++k) {
         float doubt = square(errors[k]) + 1, belief = doubt / (doubt + tuned(intrusion_weight) * intrusion);
         float innovation = clear ? whole[k] : part[k] * belief / fmaxf(share, tuned(least_share));
         float correction = clear ? innovation : clip(innovation, tuned(correction_limit) * errors[k]);
         UNROLL for (int i = 0; i < OWN_LUMA; ++i) residual[i] -= correction * rows[k][i];
+        uncorrected += clear ? 0 : square(errors[k]) * (1 - belief * share);
         if (k == thread) own_innovation = innovation, own_correction = correction, own_belief = belief;
     }
     if (thread < RANK) {
@@ -136,6 +137,8 @@ extern "C" __global__ void __launch_bounds__(BLOCK_THREADS, 1) score_blocks(MODE
         }
         store(mean, background);
     }
+    const float widening = fminf(1 + tuned(uncorrected_weight) * uncorrected / usual, tuned(max_widening));
+    UNROLL for (int i = 0; i < 4; ++i) noise[i] *= widening;
     measure(seen, residual, noise, brightness, scene[FLOOR] * tuned(floor_scale), tuning, score + block * LUMA, pooled);
     block_sum<BLOCK_THREADS>(error);  // its barriers also publish `pooled`
     store_cells(pooled, features + stream * FEATURES * grid.cells + grid.first_of(blockIdx.x), grid);

@@ -39,7 +39,9 @@ def score(state: State, geometry: Geometry, tuning: Tuning, slot: int) -> None:
     state.balance[..., 0] = visible.mean(-1)
     state.balance[..., 2] = brightness.mean(-1)
 
-    correction = _correct(state, tuning, basis, forecast, error, residual[..., :LUMA], visible)
+    correction, widening = _correct(
+        state, tuning, basis, forecast, error, residual[..., :LUMA], visible
+    )
     state.coefficients[:, :, slot] = forecast + correction
     residual[..., :LUMA] -= combine(basis, correction)
     state.balance[..., 1] = (planes(residual)[:, :, :4].sum(2) * visible).mean(-1) * 0.25
@@ -49,7 +51,7 @@ def score(state: State, geometry: Geometry, tuning: Tuning, slot: int) -> None:
         taken = (planes(residual) * rate.astype("float32")[:, :, None]).reshape(residual.shape)
         state.mean[...] += taken / gain[..., None]
         residual -= taken
-    _measure(state, geometry, tuning, planes(seen), planes(residual), brightness)
+    _measure(state, geometry, tuning, planes(seen), planes(residual), brightness, widening)
 
 
 def _correct(
@@ -60,11 +62,12 @@ def _correct(
     error: Array,
     residual: Array,
     visible: Array,
-) -> Array:
+) -> tuple[Array, Array]:
     """How far the frame moves each forecast (S×N×K); also teaches the predictor.
 
     Only visible quads (S×N×QUADS) count, and only within the predictor's usual error, so that the
-    subspace follows a shaking camera but cannot explain an object away.
+    subspace follows a shaking camera but cannot explain an object away. What cannot be corrected
+    stays in the residual, so the second result (S×N) is a factor for its variance.
     """
     xp = namespace(basis)
     share = visible.mean(-1)
@@ -90,7 +93,9 @@ def _correct(
     rate = xp.maximum(tuning.predictor_rate, 1 / state.count[..., None])
     rate = rate * trust * belief * tuning.learning
     predictor.observe(state.history, state.moments, observed, rate)
-    return correction
+    uncorrected = (error * error * (1 - belief * share[..., None])).sum(-1) * ~clear
+    widening = 1 + tuning.uncorrected_weight * uncorrected / usual
+    return correction, xp.minimum(widening, tuning.max_widening)
 
 
 def _measure(
@@ -100,12 +105,13 @@ def _measure(
     seen: Array,
     residual: Array,
     brightness: Array,
+    widening: Array,
 ) -> None:
     """Turn residuals (S×N×6×QUADS) into scores for pixels and features for cells."""
     xp = namespace(seen)
     floor = state.scene[:, at.FLOOR, None, None] * tuning.floor_scale
     relative = brightness * (tuning.relative_floor * tuning.floor_scale)
-    variance = state.variance * tuning.variance_weight
+    variance = state.variance * (tuning.variance_weight * widening[..., None, None])
     luma_weight = 1 / (variance[:, :, 0] + floor * floor + relative * relative)
     chroma_floor = (floor * tuning.chroma_floor) ** 2 + (relative * tuning.chroma_relative) ** 2
     chroma_weight = tuning.chroma_weight / (variance[:, :, 1] + chroma_floor)

@@ -27,6 +27,8 @@ class Tuning(NamedTuple):
     intrusion_weight: float = 0.05  # how much an unexplained residual discredits the projection
     least_share: float = 0.5  # a partial projection is scaled up by no more than its inverse
     clear_residual: float = 1.1  # a guarded block this close to its usual residual is clear
+    uncorrected_weight: float = 2  # forecast error that an object hides is added to the variance
+    max_widening: float = 2  # ... up to this factor
 
     # Score.
     white: float = 255

@@ -137,7 +137,8 @@ def test_input_types_agree(backend, convert):
     clip = [convert(frame) for frame in video((75, 101), 70)[:50]]
     found, expected = (BackgroundSubtractor(backend=name) for name in (backend, "numpy"))
     assert_masks_agree(found.apply_batch(clip), expected.apply_batch(clip))
-    assert np.allclose(found.background(), expected.background(), rtol=0.02, atol=0.01)
+    rounding = 0.01 if found.background().dtype.kind == "f" else 1
+    assert np.allclose(found.background(), expected.background(), rtol=0.02, atol=rounding)
 
 
 @pytest.mark.parametrize("size", [(1, 1), (2, 33), (31, 1), (33, 65), (1370, 1361)])

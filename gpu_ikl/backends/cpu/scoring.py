@@ -124,13 +124,13 @@ def score_block(
     state.balance[stream, block, 0] = total(shares) / QUADS
     state.balance[stream, block, 2] = total(levels) / QUADS
 
-    _correct(state, tuning, stream, block, slot, forecast, error, residual, visible)
+    widening = _correct(state, tuning, stream, block, slot, forecast, error, residual, visible)
     for quad in range(0, QUADS, LANES):
         errors += _quad_sum(residual, quad) * load(visible, quad)
     state.balance[stream, block, 1] = total(errors) / LUMA
     if present & (at.ABSORB | at.FOLLOW):
         _absorb(mean, residual, flags, gain, tuning)
-    _measure(state, tuning, cell, stream, block, seen, residual, brightness)
+    _measure(state, tuning, cell, stream, block, seen, residual, brightness, widening)
 
 
 @inline
@@ -156,7 +156,7 @@ def _correct(
     error: np.ndarray,
     residual: np.ndarray,
     visible: np.ndarray,
-) -> None:
+) -> float:
     basis, spread = state.basis[stream, block], state.spread[stream, block]
     active, share = active_components(spread), state.balance[stream, block, 0]
     innovation = scratch(MAX_RANK)
@@ -180,12 +180,14 @@ def _correct(
     trust = 1.0 if clear else share**4
     rate = max(tuning.predictor_rate, 1 / state.count[stream, block]) * trust * tuning.learning
     coefficients = state.coefficients[stream, block, slot]
+    uncorrected = 0.0
     for component in range(active):
         doubt = error[component] ** 2 + 1
         belief = doubt / (doubt + tuning.intrusion_weight * intrusion)
         change = innovation[component] * (1 if clear else belief / max(share, tuning.least_share))
         step = change if clear else _clip(change, tuning.correction_limit * error[component])
         correction[component], coefficients[component] = step, forecast[component] + step
+        uncorrected += 0 if clear else error[component] ** 2 * (1 - belief * share)
         observed = coefficients[component] + (change - step) * trust * trust
         observed = _clip(observed, 2 * tuning.spread_limit * spread[component])
         _observe(
@@ -198,6 +200,7 @@ def _correct(
     for component in range(active, len(spread)):
         coefficients[component] = 0
     accumulate(residual, basis, correction, active, -1 / BASIS_UNIT)
+    return min(1 + tuning.uncorrected_weight * uncorrected / usual, tuning.max_widening)
 
 
 @helper
@@ -238,9 +241,10 @@ def _measure(
     seen: np.ndarray,
     residual: np.ndarray,
     brightness: np.ndarray,
+    widening: float,
 ) -> None:
     features, score = state.features[stream], state.score[stream, block]
-    variance = state.variance[stream, block]
+    variance, weight = state.variance[stream, block], tuning.variance_weight * widening
     floor = state.scene[stream, at.FLOOR] * tuning.floor_scale
     span, side = cell // 2, at.BLOCK // cell
     down, across = divmod(block, features.shape[2] // side)
@@ -250,8 +254,8 @@ def _measure(
             prefetch(variance, (2, quad))
             prefetch(variance, (3, quad))
             relative = load(brightness, quad) * (tuning.relative_floor * tuning.floor_scale)
-            luma_noise = load(variance, (0, quad)) * tuning.variance_weight + floor * floor
-            chroma_noise = load(variance, (1, quad)) * tuning.variance_weight
+            luma_noise = load(variance, (0, quad)) * weight + floor * floor
+            chroma_noise = load(variance, (1, quad)) * weight
             chroma_noise += relative * relative * tuning.chroma_relative**2
             luma_weight = 1 / (luma_noise + relative * relative)
             cb, cr = load(residual, LUMA + quad), load(residual, LUMA + QUADS + quad)
