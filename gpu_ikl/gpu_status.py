@@ -16,6 +16,7 @@ class GpuStatus:
     memory_used: int | None  # bytes
     memory_total: int | None
     load_percent: int | None
+    uuid: str | None = None
 
 
 def read_gpus() -> list[GpuStatus]:
@@ -43,6 +44,7 @@ def read_gpus() -> list[GpuStatus]:
             memory_used=memory.used if memory else None,
             memory_total=memory.total if memory else None,
             load_percent=load.gpu if load else None,
+            uuid=ask(pynvml.nvmlDeviceGetUUID, handle),
         )
 
     try:

@@ -1,7 +1,8 @@
 """Threads that overlap reading and writing with the caller's work, through bounded queues.
 
 An error in a thread is raised in the caller. On leaving the block, for whatever reason, the thread
-has ended, so what it used can be closed.
+has ended, so what it used can be closed. With `threaded=False` the caller does the work itself,
+which is cheaper where no other core is free.
 """
 
 from collections import deque
@@ -17,7 +18,7 @@ Arguments = ParamSpec("Arguments")
 
 
 @contextmanager
-def read_ahead(items: Iterable[Item]) -> Iterator[Iterator[Item]]:
+def read_ahead(items: Iterable[Item], threaded: bool = True) -> Iterator[Iterator[Item]]:
     """Give the same items, none of them None, produced on another thread."""
     iterator = iter(items)
 
@@ -28,11 +29,13 @@ def read_ahead(items: Iterable[Item]) -> Iterator[Iterator[Item]]:
             yield item
 
     with _one_thread() as thread:
-        yield results()
+        yield results() if threaded else iterator
 
 
 @contextmanager
-def write_behind(write: Callable[Arguments, None]) -> Iterator[Callable[Arguments, None]]:
+def write_behind(
+    write: Callable[Arguments, None], threaded: bool = True
+) -> Iterator[Callable[Arguments, None]]:
     """Give a function that queues calls of `write`, which run in order on another thread."""
     pending: deque[Future[None]] = deque()
 
@@ -42,7 +45,7 @@ def write_behind(write: Callable[Arguments, None]) -> Iterator[Callable[Argument
         pending.append(thread.submit(write, *args, **kwargs))
 
     with _one_thread() as thread:
-        yield queue
+        yield queue if threaded else write
         for call in pending:
             call.result()
 

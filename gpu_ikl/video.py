@@ -6,15 +6,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from fractions import Fraction
+from itertools import chain, dropwhile, islice
 from pathlib import Path
+from typing import NamedTuple
 
 import av
+from av.codec.hwaccel import HWAccel
 from av.container import InputContainer
 from av.format import Flags
 from av.stream import Disposition
 
 from gpu_ikl.ending import Ending
-from gpu_ikl.errors import InputError
+from gpu_ikl.errors import BackendError, InputError
 from gpu_ikl.frame import Frame, Layout
 from gpu_ikl.image_folder import list_images, read_image
 from gpu_ikl.timeline import Timeline
@@ -25,7 +28,33 @@ DEFAULT_FRAME_RATE = Fraction(25)
 MAX_PIXELS = 1 << 27  # four times 8K
 _TEXT_CODECS = {"ansi", "bintext", "idf", "xbin"}  # FFmpeg can play text files as video
 
-_Stamped = tuple[av.VideoFrame, Fraction | None]  # a picture and its time in seconds
+
+class SeekError(InputError):
+    """Reading from the middle of a source does not give what reading from its start gives."""
+
+
+class KeyFrame(NamedTuple):
+    """Where decoding can begin."""
+
+    packet: int  # counts the video's packets, or a folder's images, from 0
+    position: int = 0  # in bytes
+    ticks: int = 0  # the earlier of its two timestamps
+
+
+class Origin(NamedTuple):
+    """What the source says of a picture."""
+
+    packet: int  # the one that held it
+    stamp: Fraction | None  # its own time in seconds
+    damaged_frames: int  # met so far in this reading
+
+
+@dataclass(frozen=True, kw_only=True)
+class SourceFrame(Frame):
+    origin: Origin
+
+
+_Pictures = Iterator[tuple[av.VideoFrame, Origin]]
 
 
 @dataclass(frozen=True)
@@ -47,7 +76,9 @@ class Irregularities:
 
 
 class Source(ABC):
-    """Frames in presentation order. Iterate once; at least one frame comes, or an InputError."""
+    """Frames in presentation order. Read it once; at least one frame comes, or an InputError."""
+
+    decoder: str
 
     def __init__(self, path: Path, frame_rate: Fraction, frame_count: int | None) -> None:
         self.path = path
@@ -55,24 +86,47 @@ class Source(ABC):
         self.frame_count = frame_count  # as declared; fewer may be readable
         self.expected_frames = frame_count  # an estimate, for showing progress
         self.irregularities = Irregularities()
+        self._timeline = Timeline(frame_rate)
+        self._placed = 0
+        self._size: tuple[int, int] | None = None
 
-    def __iter__(self) -> Iterator[Frame]:
-        timeline = Timeline(self.frame_rate)
-        previous: Frame | None = None
-        for index, (picture, stamp) in enumerate(self._pictures()):
-            self._check_size(picture.width, picture.height)
-            layout = previous.layout if previous else Layout.of(picture)
-            frame = Frame(picture, layout, round(timeline.place(stamp) / Frame.time_base))
-            self.irregularities.repaired_timestamps = timeline.repairs
-            if previous and frame.native_size != previous.native_size:
-                self.irregularities.size_changes.append(SizeChange(index, *frame.native_size))
-            previous = frame
-            yield frame
-        if previous is None:
+    def __iter__(self) -> Iterator[SourceFrame]:
+        yield from self._frames(self._pictures(None, seek=False), None)
+        if not self._placed:
             raise InputError(f"{self.path}: no frame could be decoded")
 
+    def frames_from(
+        self, packet: int, entry: KeyFrame | None, layout: Layout, *, seek: bool
+    ) -> Iterator[SourceFrame]:
+        """The frames from the first that `packet` or a later one holds, decoded from `entry` on.
+
+        Without `seek`, earlier packets are read and dropped, so that `ended_early` is right.
+        """
+        pictures = self._pictures(entry, seek)
+        return self._frames(dropwhile(lambda pair: pair[1].packet < packet, pictures), layout)
+
+    def place(self, stamp: Fraction | None, size: tuple[int, int]) -> int:
+        """The `pts` of the next frame, given its own time and size. Notes what is irregular."""
+        pts = round(self._timeline.place(stamp) / Frame.time_base)
+        self.irregularities.repaired_timestamps = self._timeline.repairs
+        if self._size and size != self._size:
+            self.irregularities.size_changes.append(SizeChange(self._placed, *size))
+        self._placed, self._size = self._placed + 1, size
+        return pts
+
     @abstractmethod
-    def _pictures(self) -> Iterator[_Stamped]: ...
+    def survey(self) -> Iterator[KeyFrame | None]:
+        """For each packet, whether decoding can begin there. Nothing is decoded."""
+
+    @abstractmethod
+    def _pictures(self, entry: KeyFrame | None, seek: bool) -> _Pictures: ...
+
+    def _frames(self, pictures: _Pictures, layout: Layout | None) -> Iterator[SourceFrame]:
+        for picture, origin in pictures:
+            self._check_size(picture.width, picture.height)
+            layout = layout or Layout.of(picture)
+            pts = self.place(origin.stamp, layout.upright_size(picture.width, picture.height))
+            yield SourceFrame(picture, layout, pts, origin=origin)
 
     def _check_size(self, width: int, height: int) -> None:
         if width * height > MAX_PIXELS:
@@ -83,21 +137,29 @@ class Source(ABC):
 
 
 class _ImageFolder(Source):
+    decoder = "opencv"
+
     def __init__(self, path: Path, frame_rate: Fraction | None) -> None:
         self._images, strays = list_images(path)
         super().__init__(path, frame_rate or DEFAULT_FRAME_RATE, len(self._images))
         self.irregularities.ignored_images = [stray.name for stray in strays]
 
-    def _pictures(self) -> Iterator[_Stamped]:
-        for index, image in enumerate(self._images):
-            if picture := read_image(image):
-                yield picture, index / self.frame_rate
+    def survey(self) -> Iterator[KeyFrame]:
+        return map(KeyFrame, range(len(self._images)))
+
+    def _pictures(self, entry: KeyFrame | None, seek: bool) -> _Pictures:
+        for index in range(entry.packet if entry else 0, len(self._images)):
+            if picture := read_image(self._images[index]):
+                damaged = self.irregularities.damaged_frames
+                yield picture, Origin(index, index / self.frame_rate, damaged)
             else:
                 self.irregularities.damaged_frames += 1
 
 
 class _VideoFile(Source):
-    def __init__(self, path: Path, container: InputContainer, frame_rate: Fraction | None) -> None:
+    def __init__(
+        self, path: Path, container: InputContainer, frame_rate: Fraction | None, threads: int
+    ) -> None:
         streams = [
             stream
             for stream in container.streams.video
@@ -111,6 +173,8 @@ class _VideoFile(Source):
         stream = next((stream for stream in streams if stream is best), streams[0])
         # Frame threads cost a fifth more CPU time, and lose the frames after damage near the end.
         stream.cctx.thread_type = "SLICE"
+        stream.cctx.thread_count = threads
+        self.decoder = f"{stream.cctx.name}{' (nvdec)' * stream.cctx.is_hwaccel}"
         self._container, self._stream = container, stream
         self._timed = Flags.no_timestamps not in Flags(container.format.flags)
         stated = (self._timed and stream.average_rate) or stream.guessed_rate
@@ -120,31 +184,61 @@ class _VideoFile(Source):
         self.expected_frames = self.frame_count or round(seconds * self.frame_rate) or None
         self._check_size(stream.cctx.width, stream.cctx.height)
 
-    def _pictures(self) -> Iterator[_Stamped]:
-        ending = Ending(self._container, self._stream)
-        for packet in self._packets(ending):
+    def survey(self) -> Iterator[KeyFrame | None]:
+        for number, packet in enumerate(self._packets(Ending(self._container, self._stream))):
+            if packet.is_keyframe and packet.pos is not None and not packet.is_discard:
+                stamps = (ticks for ticks in (packet.pts, packet.dts) if ticks is not None)
+                yield KeyFrame(number, packet.pos, min(stamps, default=0))
+            else:
+                yield None
+
+    def _pictures(self, entry: KeyFrame | None, seek: bool) -> _Pictures:
+        ending, found = Ending(self._container, self._stream), self.irregularities
+        packets = self._packets(ending)
+        if entry:
+            packets = self._seek(entry, packets) if seek else islice(packets, entry.packet, None)
+        for number, packet in enumerate(chain(packets, [None]), entry.packet if entry else 0):
+            if packet is not None:  # None drains the decoder
+                # A decoder hands the duration on to the picture, however it reorders them. Unlike
+                # `opaque`, that needs no call into Python from the decoder's threads.
+                packet.duration = number
             try:
                 pictures = self._stream.decode(packet)
                 damaged = sum(picture.is_corrupt for picture in pictures)
+            except MemoryError:  # no fault of the file's
+                raise
             except av.FFmpegError:
                 pictures, damaged = [], 1
             lacks_data = packet is not None and packet.is_corrupt
-            self.irregularities.damaged_frames += max(damaged, lacks_data)
+            found.damaged_frames += max(damaged, lacks_data)
             if pictures or damaged:
                 ending.is_damaged = bool(damaged)
             for picture in pictures:
-                yield picture, self._stamp(picture)
-        self.irregularities.ended_early = ending.is_early()
+                yield picture, Origin(picture.duration, self._stamp(picture), found.damaged_frames)
+        found.ended_early = ending.is_early()
 
-    def _packets(self, ending: Ending) -> Iterator[av.Packet | None]:
-        """The video's packets, then None, which drains the decoder."""
+    def _packets(self, ending: Ending) -> Iterator[av.Packet]:
         try:
             for packet in self._container.demux():
                 if packet.size and ending.admit(packet) and packet.stream is self._stream:
                     yield packet
         except av.FFmpegError:
             ending.is_cut = True
-        yield None
+
+    def _seek(self, key: KeyFrame, unread: Iterator[av.Packet]) -> Iterator[av.Packet]:
+        """The packets from `key` on."""
+        by_position = Flags(self._container.format.flags) & (Flags.ts_discont | Flags.no_timestamps)
+        try:
+            if by_position:
+                self._container.seek(key.position, unsupported_byte_offset=True)
+            else:
+                self._container.seek(key.ticks, stream=self._stream)
+        except av.FFmpegError as error:
+            raise SeekError(f"{self.path}: seeking failed: {error.strerror}") from error
+        first = next((packet for packet in unread if (packet.pos or 0) >= key.position), None)
+        if first is None or first.pos != key.position:
+            raise SeekError(f"{self.path}: seeking missed a key frame")
+        return chain([first], unread)
 
     def _stamp(self, picture: av.VideoFrame) -> Fraction | None:
         is_avi = self._container.format.name == "avi"  # which stores no presentation times
@@ -156,12 +250,16 @@ class _VideoFile(Source):
 
 @contextmanager
 def open_source(
-    path: str | os.PathLike[str], frame_rate: Fraction | None = None
+    path: str | os.PathLike[str],
+    frame_rate: Fraction | None = None,
+    *,
+    nvdec: bool = False,
+    threads: int = 0,
 ) -> Iterator[Source]:
     """Open a video file or a folder of images.
 
     `frame_rate` replaces the rate that the source states. It times only the frames that have no
-    timestamps of their own.
+    timestamps of their own. `threads` limits the decoder; 0 leaves the choice to FFmpeg.
     """
     path = Path(path)
     if path.is_dir():
@@ -171,11 +269,25 @@ def open_source(
         raise InputError(f"{path}: no such file or folder")
     if path.is_file() and path.stat().st_size == 0:
         raise InputError(f"{path}: the file is empty")
+    with _open_container(path) as container:
+        source = _VideoFile(path, container, frame_rate, threads)
+        if not nvdec:
+            yield source
+            return
+    try:  # only now, so that what is wrong with the file is not blamed on the GPU
+        container = av.open(f"file:{path}", hwaccel=HWAccel("cuda", allow_software_fallback=False))
+    except (av.FFmpegError, RuntimeError) as error:
+        raise BackendError(
+            f"{path}: NVDEC cannot decode it here ({error}); leave out --nvdec"
+        ) from error
+    with container:
+        yield _VideoFile(path, container, frame_rate, threads)
+
+
+def _open_container(path: Path) -> InputContainer:
     try:
         # With "file:", a colon in the name is not taken for a protocol.
-        container = av.open(f"file:{path}")
+        return av.open(f"file:{path}")
     except av.FFmpegError as error:
         cause = "" if isinstance(error, OSError) else "not a video, or its header is missing: "
         raise InputError(f"{path}: {cause}{error.strerror}") from error
-    with container:
-        yield _VideoFile(path, container, frame_rate)

@@ -31,8 +31,8 @@ _FRAMES = 300
 def demo(video: Path | None, output: Path | None, overwrite: bool, model: ModelOptions) -> None:
     """Outline objects in a generated scene with waves, or in VIDEO."""
     from gpu_ikl.events import EventSettings
+    from gpu_ikl.outputs import Outputs
     from gpu_ikl.outputs.folder import OVERLAY
-    from gpu_ikl.pipeline import Outputs
 
     names = chain([_FOLDER], (f"{_FOLDER}-{number}" for number in count(2)))
     folder = output or next(path for path in map(Path, names) if not path.exists())

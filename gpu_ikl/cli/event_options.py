@@ -7,6 +7,8 @@ from typing import Any
 
 import click
 
+from gpu_ikl.cli.options import with_options
+
 # Flags left out keep EventSettings' defaults, which a test ties to these texts.
 _OPTIONS = [
     click.option(
@@ -54,7 +56,4 @@ def event_options(command: Callable[..., None]) -> Callable[..., None]:
         given = {name: value for name, value in flags.items() if value is not None}
         command(events=EventSettings(**given), **arguments)
 
-    decorated: Callable[..., None] = gather
-    for option in reversed(_OPTIONS):
-        decorated = option(decorated)
-    return decorated
+    return with_options(gather, _OPTIONS)

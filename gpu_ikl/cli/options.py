@@ -1,47 +1,17 @@
 """The model's settings as command-line flags, shared by the commands that run a model."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, fields
-from fractions import Fraction
+from collections.abc import Callable, Sequence
+from dataclasses import fields
 from functools import wraps
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-if TYPE_CHECKING:
-    from gpu_ikl.subtractor import BackgroundSubtractor
+from gpu_ikl.model_options import ModelOptions
 
 
-@dataclass(frozen=True)
-class ModelOptions:
-    """The flags as given; the model checks their ranges. A test ties the defaults to its own."""
-
-    backend: str | None = None
-    preset: str = "default"
-    rank: int = 6
-    prediction: bool = True
-    sensitivity: float = 1.0
-    hold: float | None = 60.0  # seconds; None is for ever
-    label_shadows: bool = False
-    min_size: int | None = None
-    learning: bool = True
-
-    def keywords(self, frame_rate: Fraction | float) -> dict[str, Any]:
-        """BackgroundSubtractor's arguments for a source with this frame rate."""
-        keywords = dict(vars(self))
-        hold = keywords.pop("hold")
-        keywords["hold_frames"] = None if hold is None else max(1, round(hold * frame_rate))
-        return keywords
-
-    def create(self, frame_rate: Fraction | float) -> "BackgroundSubtractor":
-        """A new model for a source with this frame rate."""
-        from gpu_ikl.subtractor import BackgroundSubtractor
-
-        return BackgroundSubtractor(**self.keywords(frame_rate))
-
-
-def _parse_hold(text: str | float) -> float | None:
+def parse_seconds(text: str | float) -> float | None:
     if text == "forever":
         return None
     if not 0 < float(text) < math.inf:
@@ -64,7 +34,7 @@ _OPTIONS = [
     ),
     click.option(
         "--hold",
-        type=_parse_hold,
+        type=parse_seconds,
         default=ModelOptions.hold,
         show_default=True,
         metavar="SECONDS|forever",
@@ -112,7 +82,11 @@ def model_options(command: Callable[..., None]) -> Callable[..., None]:
         flags = {field.name: arguments.pop(field.name) for field in fields(ModelOptions)}
         command(model=ModelOptions(**flags), **arguments)
 
-    decorated: Callable[..., None] = gather
-    for option in reversed(_OPTIONS):
-        decorated = option(decorated)
-    return decorated
+    return with_options(gather, _OPTIONS)
+
+
+def with_options(command: Callable[..., None], options: Sequence[Any]) -> Callable[..., None]:
+    """`command` under these click decorators, which help then lists in order."""
+    for option in reversed(options):
+        command = option(command)
+    return command

@@ -1,6 +1,6 @@
 """`gpu-ikl run`"""
 
-from collections.abc import Iterator
+from dataclasses import asdict
 from fractions import Fraction
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -8,27 +8,18 @@ from typing import TYPE_CHECKING
 import click
 
 from gpu_ikl.cli.event_options import event_options
+from gpu_ikl.cli.file_options import file_options
 from gpu_ikl.cli.options import ModelOptions, model_options
 
 if TYPE_CHECKING:
     from gpu_ikl.events import EventSettings
-    from gpu_ikl.outputs.summary import Summary
-    from gpu_ikl.pipeline import Outputs
+    from gpu_ikl.outputs import Outputs
 
 
 class IncompleteSource(click.ClickException):
     """Results were written, for only a part of the source."""
 
     exit_code = 3
-
-
-def _parse_rate(text: str) -> Fraction:
-    try:
-        if Fraction(1, 3600) <= (rate := Fraction(text)) <= 1000:
-            return rate.limit_denominator(1_000_000)
-    except (ValueError, ZeroDivisionError):
-        pass
-    raise ValueError("give a number or a fraction from 1/3600 to 1000")
 
 
 @click.command()
@@ -41,17 +32,8 @@ def _parse_rate(text: str) -> Fraction:
     metavar="DIR",
     help="Folder for masks.mkv, events.csv and summary.json.",
 )
-@click.option("--masks/--no-masks", default=True, help="--no-masks leaves out masks.mkv.")
-@click.option("--overlay", is_flag=True, help="Also write overlay.mp4, with objects outlined.")
-@click.option("--boxes", is_flag=True, help="Also write boxes.jsonl, with each frame's objects.")
-@click.option("--clips", is_flag=True, help="Also write a clip and a thumbnail of each event.")
 @click.option("--overwrite", is_flag=True, help="Replace the results that DIR already holds.")
-@click.option(
-    "--frame-rate",
-    type=_parse_rate,
-    metavar="RATE",
-    help="Frames a second, for images and streams with no timestamps.  [default: as stated, or 25]",
-)
+@file_options
 @event_options
 @model_options
 def run(
@@ -59,14 +41,15 @@ def run(
     output: Path,
     overwrite: bool,
     frame_rate: Fraction | None,
+    nvdec: bool,
     events: "EventSettings",
     model: ModelOptions,
     **outputs: bool,
 ) -> None:
     """Turn a video file or a folder of images into foreground masks and motion events."""
-    from gpu_ikl.pipeline import Outputs
+    from gpu_ikl.outputs import Outputs
 
-    run_and_report(source, output, model, events, Outputs(**outputs), overwrite, frame_rate)
+    run_and_report(source, output, model, events, Outputs(**outputs), overwrite, frame_rate, nvdec)
 
 
 def run_and_report(
@@ -77,14 +60,16 @@ def run_and_report(
     outputs: "Outputs",
     overwrite: bool,
     frame_rate: Fraction | None = None,
+    nvdec: bool = False,
 ) -> None:
     from tqdm import tqdm
 
+    from gpu_ikl.outputs.summary import warnings
     from gpu_ikl.pipeline import process
     from gpu_ikl.video import open_source
 
     with (
-        open_source(path, frame_rate) as source,
+        open_source(path, frame_rate, nvdec=nvdec) as source,
         tqdm(total=source.expected_frames, unit=" frames", leave=False, disable=None) as progress,
     ):
         summary = process(
@@ -97,7 +82,7 @@ def run_and_report(
             on_frame=progress.update,
         )
 
-    for warning in _warnings(summary):
+    for warning in warnings(asdict(summary)):
         click.echo(f"Warning: {warning}", err=True)
     names = [name for name in summary.files if not name.startswith("event-")]
     if outputs.clips and summary.events:
@@ -113,25 +98,3 @@ def run_and_report(
         f"at {summary.frames_per_second:.0f} frames/s on {summary.backend}\n"
         f"{summary.events} motion event{'s' * (summary.events != 1)}\nWrote {written}"
     )
-
-
-def _warnings(summary: "Summary") -> Iterator[str]:
-    found = summary.irregularities
-    if summary.short_warmup:
-        yield f"{summary.frames} frames are too short for a full warm-up; motion may be missed"
-    if found.damaged_frames:
-        yield f"damaged frames, skipped or patched up: {found.damaged_frames}"
-    if found.repaired_timestamps:
-        yield f"timestamps that repeated or went back, replaced: {found.repaired_timestamps}"
-    if found.size_changes:
-        first = found.size_changes[0]
-        yield (
-            f"changes of resolution: {len(found.size_changes)}, the first to "
-            f"{first.width}×{first.height} at frame {first.frame}; "
-            f"all masks are {summary.source.width}×{summary.source.height}"
-        )
-    if found.ignored_images:
-        yield (
-            f"images outside the numbered series, ignored: {len(found.ignored_images)}, "
-            f"such as {found.ignored_images[0]!r}"
-        )

@@ -50,6 +50,18 @@ class EventTracker:
             self._finder = ObjectFinder(self.settings, mask.shape, self._zone_shape or mask.shape)
             self._zone_shape = self._zone_shape or mask.shape
             notices = self.finish()
+        boxes = self._finder.find(mask)
+        return notices + self.update_objects(boxes, mask.shape, frame_number, time_s, scene_changes)
+
+    def update_objects(
+        self,
+        boxes: list[Box],
+        shape: tuple[int, ...],
+        frame_number: int,
+        time_s: float,
+        scene_changes: int = 0,
+    ) -> list[Notice]:
+        """As `update`, for the objects that an ObjectFinder found in a mask of `shape`."""
         tick = self._moments[-1].tick + 1 if self._moments else 0
         now = Moment(tick, int(frame_number), float(time_s))
         self._moments.append(now)
@@ -59,12 +71,12 @@ class EventTracker:
             self._settled_at = tick + CHANGE_SETTLING
         self._scene_changes = scene_changes
 
-        self.boxes = self._finder.find(mask)
-        follow(self._tracks, self.boxes, now, mask.shape, tick >= self._settled_at)
+        self.boxes = boxes
+        follow(self._tracks, boxes, now, shape, tick >= self._settled_at)
         for track in self._tracks:
             if track.motion.last is now and not track.counts:
                 track.has_lasted = self._has_lasted(track)
-        notices += self._judge(now)
+        notices = self._judge(now)
         undecided = [track.motion.first for track in self._tracks if not track.counts]
         earliest = min(undecided, default=now)
         if self._motion and not self._continues(self._motion, earliest):

@@ -25,6 +25,19 @@ def results_in(folder: Path) -> list[Path]:
     return of_events + [path for path in named if path.exists()]
 
 
+def check_not_a_result(source: Path, folder: Path) -> None:
+    """Raise InputError if results written to `folder` would replace `source`."""
+    if source.resolve() in results_in(folder.resolve()):
+        raise InputError(f"{source}: the results would replace it; choose another folder")
+
+
+def flush_files(folder: Path) -> None:
+    """Wait until the files of `folder` are on disk."""
+    for path in folder.iterdir():
+        with path.open("rb+") as file:
+            os.fsync(file.fileno())
+
+
 def _check_vacant(folder: Path) -> None:
     """Raise InputError if `folder` holds results."""
     if taken := [path.name for path in results_in(folder)]:
@@ -35,24 +48,22 @@ def _check_vacant(folder: Path) -> None:
 
 
 @contextmanager
-def staged_results(folder: Path, overwrite: bool) -> Iterator[Path]:
+def staged_results(folder: Path, overwrite: bool, scratch_in: Path | None = None) -> Iterator[Path]:
     """Give a scratch folder whose files replace the results in `folder` if the block succeeds.
 
     The old summary goes first and the new one comes last, so a summary always describes the
-    files beside it.
+    files beside it. The scratch folder lies in `scratch_in`, or else in `folder`.
     """
     if not overwrite:
         _check_vacant(folder)
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        scratch = TemporaryDirectory(prefix="unfinished-", dir=folder)
+        scratch = TemporaryDirectory(prefix="unfinished-", dir=scratch_in or folder)
     except OSError as error:
         raise InputError(f"{folder}: cannot write results here: {error.strerror}") from error
     with scratch:
         yield Path(scratch.name)
-        for new in Path(scratch.name).iterdir():  # on disk before the old ones go
-            with new.open("rb+") as file:
-                os.fsync(file.fileno())
+        flush_files(Path(scratch.name))  # before the old ones go
         if not overwrite:  # another run may have finished meanwhile
             _check_vacant(folder)
         for old in reversed(results_in(folder)):

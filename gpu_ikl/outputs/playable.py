@@ -6,6 +6,7 @@ from pathlib import Path
 import av
 import cv2
 import numpy as np
+from av.container import OutputContainer
 from av.video.reformatter import ColorRange, Colorspace
 
 _TIME_BASE = Fraction(1, 90_000)
@@ -15,22 +16,32 @@ _X264_OPTIONS = {
     "bf": "0",
     "colorspace": "bt709",
     "color_range": "tv",
+    "x264-params": "stitchable=1",  # so that files of one size can be joined without encoding
 }
+
+
+def _ticks(seconds: Fraction | float) -> int:
+    return round(seconds / _TIME_BASE)
+
+
+def _create(path: Path) -> OutputContainer:
+    return av.open(f"file:{path}", "w", format="mp4", container_options={"movflags": "+faststart"})
 
 
 class PlayableWriter:
     """Odd sizes gain a repeated row or column, as 4:2:0 needs even ones."""
 
-    def __init__(self, path: Path, size: tuple[int, int], frame_rate: Fraction) -> None:
-        self._container = av.open(
-            f"file:{path}", "w", format="mp4", container_options={"movflags": "+faststart"}
-        )
+    def __init__(
+        self, path: Path, size: tuple[int, int], frame_rate: Fraction, threads: int = 0
+    ) -> None:
+        self._container = _create(path)
         stream = self._container.add_stream("libx264", frame_rate, options=dict(_X264_OPTIONS))
+        stream.cctx.thread_count = threads
         stream.cctx.width, stream.cctx.height = (side + side % 2 for side in size)
         stream.cctx.pix_fmt = "yuv420p"
         stream.cctx.time_base = _TIME_BASE
         self._stream = stream
-        self._duration = round(1 / frame_rate / _TIME_BASE)
+        self._duration = _ticks(1 / frame_rate)
 
     def write(self, image: np.ndarray, seconds: float) -> None:
         """Append an H×W×3 BGR image."""
@@ -44,7 +55,7 @@ class PlayableWriter:
             threads=1,
         )
         picture.time_base = _TIME_BASE
-        picture.pts = round(seconds / _TIME_BASE)
+        picture.pts = _ticks(seconds)
         self._mux(self._stream.encode(picture))
 
     def close(self) -> None:
@@ -55,3 +66,23 @@ class PlayableWriter:
         for packet in packets:
             packet.duration = self._duration  # a last frame without one is not shown
             self._container.mux(packet)
+
+
+class PlayableJoiner:
+    """Copies the packets of PlayableWriter's files into one, at new times."""
+
+    def __init__(self, path: Path, frame_rate: Fraction) -> None:
+        self._container = _create(path)
+        self._duration = _ticks(1 / frame_rate)
+
+    def append(self, packet: av.Packet, seconds: float) -> None:
+        if packet.stream and not self._container.streams:
+            self._container.add_stream_from_template(packet.stream)
+        packet.stream = self._container.streams[0]
+        packet.time_base = _TIME_BASE
+        packet.pts = packet.dts = _ticks(seconds)
+        packet.duration = self._duration
+        self._container.mux(packet)
+
+    def close(self) -> None:
+        self._container.close()

@@ -1,13 +1,14 @@
 """summary.json. Fields may be added; one that changes or goes needs a new FORMAT_VERSION."""
 
-import json
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from gpu_ikl.outputs.document import write_document
 from gpu_ikl.video import Irregularities
 
+FORMAT = "gpu-ikl-summary"
 FORMAT_VERSION = 1
 
 
@@ -43,12 +44,27 @@ class Summary:
     elapsed_s: float
     frames_per_second: float
     files: list[str]
+    decoder: str
+    batch: dict[str, Any] | None
 
     def write(self, path: Path) -> None:
-        header = {
-            "format": "gpu-ikl-summary",
-            "format_version": FORMAT_VERSION,
-            "gpu_ikl_version": version("gpu-ikl"),
-        }
-        text = json.dumps(header | asdict(self), indent=2, allow_nan=False)
-        path.write_text(text + "\n", encoding="ascii")
+        write_document(path, FORMAT, FORMAT_VERSION, asdict(self))
+
+
+def warnings(summary: dict[str, Any]) -> Iterator[str]:
+    """What a user should be told of a result, given the fields of its summary."""
+    found, source = summary["irregularities"], summary["source"]
+    if summary["short_warmup"]:
+        yield f"{summary['frames']} frames are too short for a full warm-up; motion may be missed"
+    if damaged := found["damaged_frames"]:
+        yield f"damaged frames, skipped or patched up: {damaged}"
+    if repaired := found["repaired_timestamps"]:
+        yield f"timestamps that repeated or went back, replaced: {repaired}"
+    if changes := found["size_changes"]:
+        yield (
+            f"changes of resolution: {len(changes)}, the first to "
+            f"{changes[0]['width']}×{changes[0]['height']} at frame {changes[0]['frame']}; "
+            f"all masks are {source['width']}×{source['height']}"
+        )
+    if images := found["ignored_images"]:
+        yield f"images outside the numbered series, ignored: {len(images)}, such as {images[0]!r}"

@@ -15,8 +15,9 @@ from test_run_command import contents, run, summary_in
 from gpu_ikl.cli import main
 from gpu_ikl.errors import InputError
 from gpu_ikl.events import Event, EventSettings
+from gpu_ikl.outputs import Outputs
 from gpu_ikl.outputs.event_table import write_event_table
-from gpu_ikl.pipeline import Outputs, process
+from gpu_ikl.pipeline import process
 
 TIMES_MS = (5000 + np.cumsum(np.resize([40, 25, 90], 130))).tolist()
 PASSAGES = [(40, 59), (95, 114)]

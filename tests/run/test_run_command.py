@@ -19,6 +19,7 @@ from recordings import (
 )
 
 from gpu_ikl import BackgroundSubtractor
+from gpu_ikl.backends.cuda import device
 from gpu_ikl.cli import main
 from gpu_ikl.cli.options import ModelOptions
 from gpu_ikl.outputs.masks import MaskWriter
@@ -106,7 +107,9 @@ def test_version_1_of_the_summary_keeps_its_fields(clip, out):
             "prediction": True,
             "sensitivity": 1,
             "hold_frames": 1500,
+            "memory_frames": 320,
             "label_shadows": False,
+            "darkest_shadow": 0.3,
             "min_size": None,
             "learning": True,
         },
@@ -118,6 +121,8 @@ def test_version_1_of_the_summary_keeps_its_fields(clip, out):
             "zones": [],
         },
         "files": ["masks.mkv", "events.csv"],
+        "decoder": "h264",
+        "batch": None,
     }
 
 
@@ -154,6 +159,13 @@ def test_a_bad_flag_is_named_and_nothing_is_written(clip, out, flags, status):
     result = run(clip, out, *flags.split(), status=status)
     assert any(word.strip("-") in result.stderr for word in flags.split())
     assert not list(out.glob("*"))
+
+
+@pytest.mark.skipif(device.check().works, reason="this machine has a GPU")
+def test_nvdec_without_a_gpu_is_an_error_and_not_a_silent_fallback(clip, out):
+    (line,) = run(clip, out, "--nvdec", status=1).stderr.splitlines()
+    assert "leave out --nvdec" in line
+    assert not out.exists()
 
 
 def test_the_flags_default_to_the_models_defaults():
