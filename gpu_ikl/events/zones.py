@@ -1,7 +1,9 @@
 """Named polygons that say where motion counts, and the TOML files that hold them."""
 
 import os
+import re
 import tomllib
+import unicodedata
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -18,6 +20,7 @@ KINDS = ("include", "exclude")
 NAME_SEPARATOR = ";"  # between the zones of an event in events.csv
 _KEYS = ("name", "kind", "points")
 _MAX_COORDINATE = 100_000
+_LOOK_ALIKES = ("Zs", "Cf", "Pi", "Pf")  # Unicode's spaces, invisible marks and curly quotes
 
 
 @dataclass(frozen=True)
@@ -95,13 +98,22 @@ def load_zones(path: str | os.PathLike[str]) -> tuple[Zone, ...]:
 def read_toml(path: str | os.PathLike[str]) -> dict[str, Any]:
     """A TOML file in UTF-8, with or without the byte-order mark that Windows editors add."""
     try:
-        return tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+        return tomllib.loads(text := Path(path).read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise InputError(f"{path}: the file is not UTF-8, as TOML must be; save it so") from None
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path}: not valid TOML: {error}") from None
+        raise InputError(f"{path}: not valid TOML: {error}{_look_alike(text, error)}") from None
+
+
+def _look_alike(text: str, error: tomllib.TOMLDecodeError) -> str:
+    """Advice, if the error is at a space or a quote that only looks like a plain one."""
+    if place := re.search(r"line (\d+), column (\d+)\)$", str(error)):
+        letter = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
+        if not letter.isascii() and unicodedata.category(letter) in _LOOK_ALIKES:
+            return f"; retype the {unicodedata.name(letter).lower()} there as plain text"
+    return ""
 
 
 def check_keys(keys: Iterable[str], known: Collection[str], place: str) -> None:

@@ -30,6 +30,8 @@ def test_another_encoding_is_named(tmp_path, encoding):
         ("name =", 'kind = "ignore"\nname =', "'ignore'"),
         ('name = "Süd"', "", "no 'name'"),
         ('"Süd"', "Süd", "line 2"),
+        ('"Süd"', "“Süd”", "line 2.*retype the left double quotation mark"),
+        ("points =", "points\xa0=", "line 3.*retype the no-break space"),
         ("Süd", "a;b", "cannot hold ';'"),
         (", [50, 20.5]", "", "three or more"),
         ("20.5", "20,5", "not a corner"),
