@@ -25,15 +25,18 @@ def _source_digest() -> str:
 
 
 @functools.cache
-def _announce() -> None:
+def _announce(how_often: str) -> None:
     logging.getLogger(__name__).warning(
-        "Compiling the CPU kernels. This takes about 20 s, once: the result is cached."
+        "Compiling the CPU kernels. This takes about 20 s, %s.", how_often
     )
 
 
 class _Announcer(event.Listener):
+    def __init__(self, how_often: str) -> None:
+        self._how_often = how_often
+
     def on_start(self, started: Any) -> None:
-        _announce()
+        _announce(self._how_often)
 
     def on_end(self, ended: Any) -> None:
         pass
@@ -47,7 +50,12 @@ def compiled(function: Kernel, arguments: tuple[Any, ...], frame: slice = slice(
         signature[frame] = [kind.copy(layout="A", readonly=True) for kind in signature[frame]]
         # Numba's cache notices changes to the function's own file only, so the name covers all.
         function.__qualname__ = f"{function.__name__}_{_source_digest()}"
-        dispatcher = numba.njit(cache=True, **OPTIONS)(function)
-        with event.install_listener("numba:compile", _Announcer()):
+        dispatcher = numba.njit(**OPTIONS)(function)
+        try:
+            dispatcher.enable_caching()
+            how_often = "once: the result is cached"
+        except RuntimeError:  # neither the install folder nor the user's cache is writable
+            how_often = "at every start, until NUMBA_CACHE_DIR names a writable folder"
+        with event.install_listener("numba:compile", _Announcer(how_often)):
             _compiled.setdefault(key, dispatcher.compile(tuple(signature)))
     return _compiled[key]
