@@ -2,11 +2,17 @@
 
 import json
 from pathlib import Path
+from tempfile import TemporaryFile
+from typing import TYPE_CHECKING
 
 import click
 
 from gpu_ikl.cli.options import ModelOptions, model_options
+from gpu_ikl.cli.run import IncompleteSource
 from gpu_ikl.errors import InputError
+
+if TYPE_CHECKING:
+    from gpu_ikl.evaluation.sequences import Sequence
 
 
 @click.command()
@@ -15,7 +21,7 @@ from gpu_ikl.errors import InputError
     metavar="FOLDER...",
     nargs=-1,
     required=True,
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    type=click.Path(path_type=Path, readable=False),
 )
 @click.option("--json", "as_json", is_flag=True, help="Print JSON instead of a table.")
 @click.option(
@@ -43,19 +49,24 @@ def evaluate(
     from gpu_ikl.evaluation.report import render
     from gpu_ikl.evaluation.scoring import Scores, score
     from gpu_ikl.evaluation.table import format_table
+    from gpu_ikl.subtractor import BackgroundSubtractor
 
     def show(scores: Scores) -> None:
         click.echo(json.dumps(scores.as_json(), indent=2) if as_json else format_table(scores))
 
     if report and report.exists() and not overwrite:
         raise InputError(f"{report}: the file exists; add --overwrite to replace it")
-    sequences = find_sequences(folders)
+    sequences = find_sequences(folders, BackgroundSubtractor.warmup_frames)
     if report is None:
         show(score(sequences, {"model": subspace(model.keywords)})["model"])
-        return
+        return _report_irregularities(sequences)
 
     backend = model.create(sequences[0].frame_rate).backend  # checks the settings, too
-    report.parent.mkdir(parents=True, exist_ok=True)
+    try:  # before the long wait
+        report.parent.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=report.parent).close()
+    except OSError as error:
+        raise InputError(f"{report}: cannot write the report here: {error.strerror}") from error
     comparison = compare(sequences, model.keywords, model.sensitivity)
     show(comparison.curves[model.preset].scores)
     settings = vars(model) | {"backend": backend, "hold": model.hold or "forever"}
@@ -64,3 +75,14 @@ def evaluate(
     with report.open("w" if overwrite else "x", encoding="utf-8") as file:
         file.write(page)
     click.echo(f"Wrote {report}", err=True)
+    _report_irregularities(sequences)
+
+
+def _report_irregularities(sequences: "list[Sequence]") -> None:
+    for sequence in sequences:
+        for remark in sequence.remarks():
+            click.echo(f"Warning: {sequence.name!r}: {remark}", err=True)
+    if cut := [
+        repr(sequence.name) for sequence in sequences if sequence.irregularities.ended_early
+    ]:
+        raise IncompleteSource(f"the scores are incomplete for {', '.join(cut)}")

@@ -9,8 +9,11 @@ from gpu_ikl.errors import InputError
 from gpu_ikl.evaluation.sequences import Files, Sequence, open_sequence
 
 
-def find_sequences(folders: Iterable[Path]) -> list[Sequence]:
-    """Every sequence in or under the folders, once. Its category is the folder that holds it."""
+def find_sequences(folders: Iterable[Path], warmup_frames: int = 0) -> list[Sequence]:
+    """Every sequence in or under the folders, once. Its category is the folder that holds it.
+
+    Reading one that ends within `warmup_frames` is an error.
+    """
     found: dict[Path, tuple[Path, Files]] = {}
     for folder in folders:
         here = list(_search(Path(os.path.abspath(folder)), above=frozenset()))  # noqa: PTH100
@@ -24,7 +27,7 @@ def find_sequences(folders: Iterable[Path]) -> list[Sequence]:
     names = _distinct_names({place for place, _ in found.values()})
     categories = _distinct_names({place.parent for place, _ in found.values()})
     return [
-        open_sequence(names[place], categories[place.parent], files)
+        open_sequence(names[place], categories[place.parent], files, warmup_frames)
         for place, files in found.values()
     ]
 
@@ -36,7 +39,9 @@ def _search(folder: Path, above: frozenset[Path]) -> Iterator[tuple[Path, Files]
     frames, labels = _one(entries, "input"), _one(entries, "groundtruth")
     if frames and labels:
         by_name = {path.name.casefold(): path for path in entries}
-        yield folder, Files(frames, labels, by_name.get("roi.bmp"), by_name.get("temporalroi.txt"))
+        # Windows hides the extension, so people type it a second time.
+        scored_range = by_name.get("temporalroi.txt") or by_name.get("temporalroi.txt.txt")
+        yield folder, Files(frames, labels, by_name.get("roi.bmp"), scored_range)
         return
     above |= {folder.resolve()}
     below = [found for path in entries if path.is_dir() for found in _search(path, above)]

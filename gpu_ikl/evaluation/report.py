@@ -97,7 +97,8 @@ def _sequence_section(sequence: Sequence, example: Example[str], curves: dict[st
         f'<span class="swatch" style="background: rgb{colour}"></span> {meaning}'
         for meaning, colour in _MASK_COLOURS.items()
     )
-    return f"""<section><h2>{escape(sequence.name)}</h2>
+    remarks = "".join(f"<p><b>Warning:</b> {remark}.</p>" for remark in sequence.remarks())
+    return f"""<section><h2>{escape(sequence.name)}</h2>{remarks}
 {_result(curves, lambda scores: scores.counts[sequence].metrics())}
 <p>Frame {sample.number}, which has the most foreground: {key}.</p>
 <div class="masks">{"".join(figures)}</div></section>"""

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from itertools import islice
 from typing import Any, Generic, TypeVar
 
@@ -41,7 +41,11 @@ class Scores:
 
     def as_json(self) -> dict[str, Any]:
         sequences = {
-            sequence.name: counts.metrics() | vars(counts)
+            sequence.name: {
+                **counts.metrics(),
+                **vars(counts),
+                "irregularities": asdict(sequence.irregularities),
+            }
             for sequence, counts in self.counts.items()
         }
         return {"sequences": sequences, "categories": self.categories(), "mean": self.mean()}

@@ -1,24 +1,22 @@
-"""Reading one labelled sequence: its frames, each paired by number with its ground truth."""
+"""Reading one labelled sequence: its frames, each with the truth about its scored pixels."""
 
 import logging
-import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cache, partial
-from itertools import zip_longest
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from gpu_ikl.errors import InputError
-from gpu_ikl.evaluation.labels import LabelReader, grey, read_grey, read_scored_range
+from gpu_ikl.evaluation.labels import LabelReader, read_grey, read_scored_range
 from gpu_ikl.evaluation.metrics import Truth
-from gpu_ikl.image_folder import list_images
+from gpu_ikl.evaluation.pairing import match_images, pair_images, pair_videos
+from gpu_ikl.outputs.viewing import Viewer
 from gpu_ikl.planes import Planes
-from gpu_ikl.video import Frame, Source, open_source
-
-_Labelled = tuple[int, Frame, np.ndarray | None]  # a frame, its number and its H×W labels
+from gpu_ikl.video import Frame, Irregularities, open_source
 
 
 @dataclass(frozen=True)
@@ -47,9 +45,21 @@ class Sequence:
     frame_rate: Fraction
     expected_frames: int | None
     samples: Callable[[], Iterator[Sample]]  # each call reads from the start
+    # Of the input, once the samples have been read.
+    irregularities: Irregularities = field(default_factory=Irregularities, compare=False)
+
+    def remarks(self) -> Iterator[str]:
+        """What a reader of the scores must know about the input."""
+        found = self.irregularities
+        if found.damaged_frames:
+            yield f"{found.damaged_frames} damaged frames; any that were lost are not scored"
+        if found.size_changes:
+            yield f"the resolution changes; all frames are scored at {_describe(self.size)}"
+        if found.ended_early:
+            yield "the video ends early; the rest is not scored"
 
 
-def open_sequence(name: str, category: str, files: Files) -> Sequence:
+def open_sequence(name: str, category: str, files: Files, warmup_frames: int = 0) -> Sequence:
     """Check all that is cheap to check, so that a long evaluation fails before it starts."""
     if files.input.is_dir() != files.groundtruth.is_dir():
         raise InputError(
@@ -57,7 +67,8 @@ def open_sequence(name: str, category: str, files: Files) -> Sequence:
             "folders of numbered images or two videos"
         )
     with open_source(files.input) as source:
-        size = next(iter(source)).size[::-1]
+        first = next(iter(source))
+    size, viewer = first.size[::-1], Viewer(first)
     region = read_grey(files.region) if files.region else None
     if region is not None and region.shape != size:
         # CDnet's labels mark the outside of the region themselves.
@@ -69,86 +80,46 @@ def open_sequence(name: str, category: str, files: Files) -> Sequence:
     scored = read_scored_range(files.scored_range)
 
     expected_frames = source.expected_frames
-    pairs = partial(_pair_videos, files, scored)
+    pairs = partial(pair_videos, files.groundtruth, scored)
     if files.input.is_dir():
-        images, labels = _match_images(files, scored)
-        expected_frames = len(images)
-        pairs = partial(_pair_images, files.input, images, labels)
+        numbers, labels = match_images(files.input, files.groundtruth, scored)
+        if not labels:
+            raise InputError(f"{files.scored_range}: no frame in this range has ground truth")
+        expected_frames = numbers.index(max(labels)) + 1
+        pairs = partial(pair_images, numbers[:expected_frames], labels)
+    irregularities = Irregularities()
 
     def samples() -> Iterator[Sample]:
         reader = LabelReader(files.groundtruth, region)
-        for number, frame, labels in pairs():
-            if labels is not None and labels.shape != size:
-                raise InputError(
-                    f"{files.groundtruth}: the labels of frame {number} are "
-                    f"{_describe(labels.shape)} but the frames are {_describe(size)}"
-                )
-            truth = None if labels is None else reader.truth(labels)
-            yield Sample(number, frame.planes, cache(frame.bgr), truth)
+        count = 0
+        with open_source(files.input) as source:
+            for number, frame, labels in pairs(source):
+                count += 1
+                truth = None if labels is None else reader.truth(fitted(labels, number, frame))
+                yield Sample(number, frame.planes, cache(partial(viewer.bgr, frame)), truth)
+        vars(irregularities).update(vars(source.irregularities))
+        if irregularities.ended_early and count < max(scored.start, warmup_frames + 1):
+            raise InputError(f"{files.input} ends early, after {count} frames: too soon to score")
+        if count <= warmup_frames:
+            raise InputError(
+                f"{files.input}: too short to model: it is scored up to its frame {count}, and "
+                f"the model learns from {warmup_frames} before it detects"
+            )
         reader.check()
 
-    return Sequence(name, category, size, source.frame_rate, expected_frames, samples)
-
-
-def _match_images(files: Files, scored: range) -> tuple[dict[int, Path], dict[int, Path]]:
-    """The frames up to the last scored one, and the scored labels, by number."""
-    images = _numbered(files.input)
-    labels = {n: path for n, path in _numbered(files.groundtruth).items() if n in scored}
-    if not labels:
-        raise InputError(f"{files.scored_range}: no frame in this range has ground truth")
-    if orphans := labels.keys() - images.keys():
+    def fitted(labels: np.ndarray, number: int, frame: Frame) -> np.ndarray:
+        """After a change of resolution, labels are scaled as their frame is."""
+        if labels.shape == size:
+            return labels
+        if labels.shape[::-1] == frame.native_size:
+            return cv2.resize(labels, frame.size, interpolation=cv2.INTER_NEAREST_EXACT)
         raise InputError(
-            f"{labels[min(orphans)]}: {files.input} has no frame numbered {min(orphans)}; "
-            "frames and ground truth must share one numbering"
+            f"{files.groundtruth}: the labels of frame {number} are "
+            f"{_describe(labels.shape)} but the frames are {_describe(size)}"
         )
-    last = max(labels)
-    return {n: path for n, path in images.items() if n <= last}, labels
 
-
-def _numbered(folder: Path) -> dict[int, Path]:
-    """A folder's images, in the order in which they play, by the last number in their names."""
-    images: dict[int, Path] = {}
-    previous = -1
-    for path in list_images(folder)[0]:
-        numbers = re.findall(r"\d+", path.stem)
-        if not numbers or int(numbers[-1]) <= previous:
-            raise InputError(f"{path}: the last number in each name must be its frame's number")
-        previous = int(numbers[-1])
-        images[previous] = path
-    return images
-
-
-def _pair_images(
-    folder: Path, images: dict[int, Path], labels: dict[int, Path]
-) -> Iterator[_Labelled]:
-    with open_source(folder) as source:
-        frames = iter(source)
-        for number, path in images.items():
-            frame = next(frames, None)
-            if frame is None or source.irregularities.damaged_frames:
-                raise InputError(f"{path}: the image is damaged")
-            yield number, frame, read_grey(labels[number]) if number in labels else None
-
-
-def _pair_videos(files: Files, scored: range) -> Iterator[_Labelled]:
-    with open_source(files.input) as frames, open_source(files.groundtruth) as labels:
-        for number, (frame, label) in enumerate(zip_longest(frames, labels), start=1):
-            _refuse_damage(frames, number)
-            _refuse_damage(labels, number)
-            if frame is None or label is None:
-                short, long = (frames, labels) if frame is None else (labels, frames)
-                raise InputError(
-                    f"{short.path}: it ends after {number - 1} frames but {long.path.name} goes "
-                    "on; each frame needs one image of labels, all 85 if it is not scored"
-                )
-            if number < scored.stop:
-                yield number, frame, grey(label) if number in scored else None
-
-
-def _refuse_damage(source: Source, number: int) -> None:
-    """A lost frame would pair every later one with another frame's labels."""
-    if source.irregularities.damaged_frames:
-        raise InputError(f"{source.path}: the video is damaged near frame {number}")
+    rate = source.frame_rate
+    return Sequence(name, category, size, rate, expected_frames, samples, irregularities)
 
 
 def _describe(shape: tuple[int, ...]) -> str:

@@ -62,8 +62,10 @@ def test_both_layouts_score_the_same_in_json_and_in_the_table(tmp_path):
 
 
 def test_the_warm_up_is_not_replayed_and_undefined_metrics_are_null(tmp_path):
-    result = evaluate_json(write_videos(tmp_path / "short", footage(frames=20, empty=15)))
-    assert result["sequences"]["short"]["false_negatives"] == 5 * SIDE * SIDE
+    pictures, labels = footage(frames=33, empty=28)
+    pictures[-1], labels[-1] = pictures[0], labels[0]
+    result = evaluate_json(write_videos(tmp_path / "short", (pictures, labels)))
+    assert result["sequences"]["short"]["false_negatives"] == 4 * SIDE * SIDE
     assert (result["mean"]["f_measure"], result["mean"]["precision"]) == (0, None)
 
 
@@ -75,8 +77,8 @@ def test_hold_seconds_follow_each_source_frame_rate(tmp_path, monkeypatch):
         return BackgroundSubtractor(**keywords)
 
     monkeypatch.setattr(methods, "BackgroundSubtractor", record)
-    write_videos(tmp_path / "a", rate=10)
-    write_videos(tmp_path / "b", rate=50)
+    write_videos(tmp_path / "a", clip(), rate=10)
+    write_videos(tmp_path / "b", clip(), rate=50)
     evaluate_json(tmp_path, "--hold", 4)
     assert holds == [40, 200]
 
@@ -100,7 +102,7 @@ def test_every_curve_sweeps_from_fewer_detections_to_more(tmp_path):
 def test_the_report_stands_alone_and_keeps_names_as_text(tmp_path):
     data, report = tmp_path / "data", tmp_path / "new" / "report.html"
     write_videos(data / MARKUP, clip())
-    write_videos(data / "empty", footage(empty=99))
+    write_videos(data / "empty", footage(frames=33, empty=99))
     result = evaluate_json(data, "--preset", "paper", "--report", report)
     assert result == evaluate_json(data, "--preset", "paper")
 
@@ -119,7 +121,7 @@ def test_the_report_stands_alone_and_keeps_names_as_text(tmp_path):
 
 
 def test_a_report_is_replaced_only_on_request_and_only_by_a_whole_one(tmp_path):
-    data, report = write_videos(tmp_path / "data"), tmp_path / "report.html"
+    data, report = write_videos(tmp_path / "data", footage(33)), tmp_path / "report.html"
     report.write_text("mine")
     refused = evaluate(data, "--report", report)
     assert refused.exit_code == 1
@@ -130,8 +132,18 @@ def test_a_report_is_replaced_only_on_request_and_only_by_a_whole_one(tmp_path):
     assert report.read_text(encoding="utf-8").startswith("<!doctype html>")
 
 
-def test_bad_input_is_one_line_on_standard_error(tmp_path):
-    result = evaluate(tmp_path, "--json")
+def test_a_report_that_cannot_be_written_is_refused_before_the_work(tmp_path):
+    data = write_videos(tmp_path, clip())
+    result = evaluate(data, "--report", data / "input.mkv" / "report.html")
+    assert (result.exit_code, result.stdout) == (1, "")
+    assert "report.html: cannot write the report here" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"), [(".", "no labelled sequence"), ("missing", "missing: No such file")]
+)
+def test_bad_input_is_one_line_on_standard_error(tmp_path, name, cause):
+    result = evaluate(tmp_path / name, "--json")
     assert (result.exit_code, result.stdout) == (1, "")
     [line] = result.stderr.splitlines()
-    assert "no labelled sequence" in line
+    assert cause in line

@@ -129,13 +129,37 @@ def test_labels_that_do_not_fit_are_refused(tmp_path, change, message):
         counts(tmp_path)
 
 
-@pytest.mark.parametrize(
-    "name", ["input/in000005.png", "input/in000012.png", "groundtruth/gt000005.png"]
-)
-def test_a_damaged_image_is_named_and_never_shifts_the_rest(tmp_path, name):
-    (write_cdnet(tmp_path) / name).write_bytes(b"not a picture")
-    with pytest.raises(InputError, match=f"{name.split('/')[1]}: the image is damaged"):
+@pytest.mark.parametrize("number", [1, 5, FRAMES])
+def test_a_damaged_frame_is_left_out_and_never_shifts_the_rest(tmp_path, number):
+    (write_cdnet(tmp_path) / "input" / f"in{number:06}.png").write_bytes(b"not a picture")
+    [(sequence, result)] = scores(tmp_path).counts.items()
+    assert (result, sequence.irregularities.damaged_frames) == (perfect(FRAMES - 1), 1)
+
+
+def test_damaged_ground_truth_is_named(tmp_path):
+    (write_cdnet(tmp_path) / "groundtruth" / "gt000005.png").write_bytes(b"not a picture")
+    with pytest.raises(InputError, match=r"gt000005\.png: the image is damaged"):
         counts(tmp_path)
+
+
+def test_labels_change_resolution_with_their_frames(tmp_path):
+    def doubled(images):
+        return images[:6] + [image.repeat(2, 0).repeat(2, 1) for image in images[6:]]
+
+    assert counts(write_cdnet(tmp_path, list(map(doubled, footage())))) == perfect(FRAMES)
+
+
+def test_peers_see_the_contrast_of_thermal_frames(tmp_path):
+    pictures, labels = footage()
+    write_cdnet(tmp_path, ([7000 + picture.astype(np.uint16) for picture in pictures], labels))
+    [sequence] = find_sequences([tmp_path])
+    for sample in sequence.samples():
+        assert np.array_equal(sample.bgr()[..., 0] > 128, sample.truth.foreground)
+
+
+def test_a_scored_range_whose_extension_was_typed_twice_counts(tmp_path):
+    (write_cdnet(tmp_path) / "temporalROI.txt.txt").write_text("3 7")
+    assert counts(tmp_path) == perfect(5)
 
 
 def test_a_label_without_its_frame_is_refused(tmp_path):

@@ -1,0 +1,142 @@
+"""One labelled scene, and the ways in which devices and mishaps leave it on disk."""
+
+from functools import cache
+
+import av
+import cv2
+import numpy as np
+from av.stream import Disposition
+from run.recordings import packet_spans, write_images, write_video
+
+FRAMES = 72
+PASSAGE = (40, 63)  # the first and last frame that show the object
+SIZE = (96, 128)
+
+# At a fixed quantiser, an encoder gives the same pixels in any container and at any timing.
+CODECS = {
+    "h264": {"codec": "libx264", "options": {"qp": "18", "g": "12", "preset": "veryfast"}},
+    "h265": {
+        "codec": "libx265",
+        "options": {"preset": "ultrafast", "x265-params": "qp=18:keyint=12:log-level=none"},
+    },
+    "mjpeg": {
+        "codec": "mjpeg",
+        "pixel_format": "yuvj420p",
+        "full_range": True,
+        "options": {"qmin": "2", "qmax": "2"},
+    },
+    "mpeg4": {"codec": "mpeg4", "options": {"qmin": "2", "qmax": "2", "bf": "2"}},
+    "vp9": {
+        "codec": "libvpx-vp9",
+        "options": {"deadline": "realtime", "cpu-used": "8", "crf": "10", "b": "0", "g": "12"},
+    },
+    "av1": {"codec": "libsvtav1", "options": {"preset": "12", "qp": "10", "g": "12"}},
+    "ffv1": {"codec": "ffv1", "pixel_format": "bgr0"},
+    "png": {"codec": "png", "pixel_format": "rgb24"},
+}
+
+
+@cache
+def scene(size=SIZE):
+    """T×H×W×3 BGR frames and T×H×W truth: after the warm-up, a box crosses a still texture."""
+    rng = np.random.default_rng(0)
+    ground = cv2.resize(rng.uniform(50, 130, (12, 16, 3)), size[::-1])
+    truth = np.zeros((FRAMES, *size), bool)
+    for step, mask in enumerate(truth[PASSAGE[0] : PASSAGE[1] + 1]):
+        mask[16:56, 4 + 4 * step : 32 + 4 * step] = True
+    images = np.where(truth[..., None], (170, 200, 220), ground)
+    return (images + rng.normal(0, 1.5, images.shape)).astype(np.uint8), truth
+
+
+def video(name, codec="h264", convert=np.asarray, size=SIZE, **settings):
+    """A function that saves the scene in a folder, and gives the file's path."""
+    return lambda folder: write_video(
+        folder / name, convert(scene(size)[0]), **CODECS[codec] | settings
+    )
+
+
+def images(pattern="{:04}.png", convert=np.asarray, size=SIZE, name="frames"):
+    return lambda folder: write_images(folder / name, convert(scene(size)[0]), pattern)
+
+
+def file_of(name, content):
+    def save(folder):
+        (folder / name).write_bytes(content)
+        return folder / name
+
+    return save
+
+
+def then(save, change):
+    """`save`, followed by `change(path)`."""
+
+    def save_and_change(folder):
+        change(path := save(folder))
+        return path
+
+    return save_and_change
+
+
+def edited(save, edit):
+    """`save`, with the file's bytes passed through `edit`."""
+    return then(save, lambda path: path.write_bytes(edit(path.read_bytes())))
+
+
+def joined(*saves):
+    """Files put end to end, as recorders' segments are."""
+
+    def save(folder):
+        return file_of("joined.ts", b"".join(part(folder).read_bytes() for part in saves))(folder)
+
+    return save
+
+
+def cut_inside(save, packet):
+    def cut(path):
+        start, size = packet_spans(path)[packet]
+        path.write_bytes(path.read_bytes()[: start + size // 2 + 1])
+
+    return then(save, cut)
+
+
+def overwritten(save, packet, before=0):
+    """With a packet destroyed, and `before` bytes of the container's framing."""
+
+    def overwrite(path):
+        start, size = packet_spans(path)[packet]
+        with path.open("r+b") as file:
+            file.seek(start - before)
+            file.write(b"\xff" * (size + before))
+
+    return then(save, overwrite)
+
+
+def add_cover(container, _):
+    stream = container.add_stream("png", width=300, height=300, pix_fmt="rgb24")
+    stream.disposition = Disposition.attached_pic
+    container.mux(stream.encode(av.VideoFrame(300, 300, "rgb24")))
+
+
+def add_telemetry(container, _):
+    stream = container.add_data_stream("bin_data")
+    packet = av.Packet(b"51.5N 0.1W")
+    packet.stream, packet.pts, packet.dts = stream, 0, 0
+    container.mux(packet)
+
+
+def attach_cover(container, _):
+    container.add_attachment("cover.png", "image/png", as_png(scene()[0][0]))
+
+
+def add_titles(container, stream):
+    container.metadata["title"] = stream.metadata["title"] = "Entrxxe"
+    stream.metadata["handler_name"] = "Entrxxe"
+
+
+def in_latin_1(data):
+    assert b"Entrxxe" in data
+    return data.replace(b"Entrxxe", "Entrée ".encode("latin-1"))
+
+
+def as_png(image):
+    return cv2.imencode(".png", image)[1].tobytes()
