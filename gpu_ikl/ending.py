@@ -1,13 +1,15 @@
 """Whether a video file ends early. FFmpeg reports a plain end of file either way."""
 
 from fractions import Fraction
+from pathlib import Path
 
 import av
 from av.container import InputContainer
 
 from gpu_ikl.losses import MATROSKA_FRAMING, loss_check, packet_end
 
-_TRANSPORT_PACKET_SIZES = (188, 192, 204)
+# Where the last two packets of MPEG-TS have their sync bytes, with 188, 192 or 204 bytes each.
+_SYNC_BYTE, _SYNC_PLACES = 0x47, ((-376, -188), (-380, -188), (-408, -204))
 _SLACK_FRAMES = Fraction(3, 2)  # headers round, and the last frame's duration may be unknown
 
 
@@ -20,7 +22,7 @@ class Ending:
         self._video_packets = 0
         self._follows_loss, self._has_lost = loss_check(container, stream), False
         self._last_video = av.Packet()
-        self._last_start = self._last_end = 0  # in the file, of the packet that lies furthest
+        self._last_end = 0  # in the file, of the packet that lies furthest
         self._seconds_reached = Fraction(0)  # by any track
         self.is_cut = False  # reading broke off
         self.is_damaged = False  # the latest frame did not decode cleanly
@@ -39,7 +41,6 @@ class Ending:
             self._has_lost = False
             self._video_packets += 1
             self._last_video = packet
-        self._last_start = max(self._last_start, packet.pos or 0)
         self._last_end = packet_end(packet, self._last_end)
         if packet.pts is not None:
             end = (packet.pts + (packet.duration or 0)) * packet.time_base
@@ -69,13 +70,20 @@ class Ending:
             case "matroska" if self._file_size - self._last_end > MATROSKA_FRAMING:
                 return True  # part of a packet is left over
             case "mpegts" if self._file_size:
-                tail = self._file_size - self._last_start  # a capture may begin inside a packet
-                return self.is_damaged or all(tail % size for size in _TRANSPORT_PACKET_SIZES)
+                return self.is_damaged or not self._ends_in_sync()
         return self.is_damaged  # no length is stated
 
     def _ends_in_zeros(self) -> bool:
         """An interrupted copy or download can have its full size, with nothing in the rest."""
         return self._stream.cctx.name != "rawvideo" and not any(bytes(self._last_video))
+
+    def _ends_in_sync(self) -> bool:
+        """Whether MPEG-TS ends in whole packets. Its size cannot tell: it may begin inside one."""
+        length = -_SYNC_PLACES[-1][0]
+        with Path(self._container.name.removeprefix("file:")).open("rb") as file:
+            file.seek(max(0, self._file_size - length))
+            tail = file.read(length).rjust(length)
+        return any(tail[first] == tail[last] == _SYNC_BYTE for first, last in _SYNC_PLACES)
 
     @property
     def _frame_rate(self) -> Fraction:

@@ -147,7 +147,7 @@ CASES = {
     ),
     "thermal images": Case(images("{}.tif", partial(_thermal, low=29_000, gain=3))),
     "awkward file name": same(video("é 100%d: a.MP4")),
-    "Latin-1 file name": same(video(os.fsdecode(b"entr\xe9e.mp4"))),
+    "Latin-1 file name": same(video(os.fsdecode(b"entr\xe9e.ts"))),
     "unpadded images among strays": same(
         then(images("{}.PNG", name="é 100%d: a"), _add_strays),
         CLEAN_IMAGES,
@@ -185,9 +185,10 @@ CASES = {
                 video("a.ts", **_KEY_FRAMES),
                 lambda path: os.truncate(path, packet_spans(path)[68][0] + 50),
             ),
-            "download, padded with zeros": then(
-                video("a.mp4", "mjpeg", **_INDEX_FIRST), _zero_from(68)
-            ),
+            "mp4, padded with zeros": then(video("a.mp4", "mjpeg", **_INDEX_FIRST), _zero_from(68)),
+            "mkv, padded with zeros": then(video("a.mkv", "mjpeg"), _zero_from(68)),
+            "avi, padded with zeros": then(video("a.avi", "mjpeg"), _zero_from(68)),
+            "ts, padded with zeros": then(video("a.ts", **_KEY_FRAMES), _zero_from(68)),
         }.items()
     },
 }
