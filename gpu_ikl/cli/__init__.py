@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from gpu_ikl.cli import demo, evaluate, info, live, run
+from gpu_ikl.cli import batch, demo, evaluate, info, live, run
 from gpu_ikl.errors import GpuIklError
 from gpu_ikl.live.address import hide_urls
 
@@ -34,7 +34,7 @@ class _Group(click.Group):
 
 @click.group(
     cls=_Group,
-    commands=[demo.demo, evaluate.evaluate, info.info, live.live, run.run],
+    commands=[batch.batch, demo.demo, evaluate.evaluate, info.info, live.live, run.run],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="gpu-ikl")

@@ -15,13 +15,18 @@ EVENTS = "events.csv"
 BOXES = "boxes.jsonl"
 SUMMARY = "summary.json"
 CLIP, THUMBNAIL = "event-{:04}.mp4", "event-{:04}.jpg"
+_NAMES = (MASKS, OVERLAY, EVENTS, BOXES, SUMMARY)
 _EVENT_FILE = re.compile(r"event-[0-9]{4,}\.(mp4|jpg)")
+
+
+def is_result_name(name: str) -> bool:
+    return name in _NAMES or bool(_EVENT_FILE.fullmatch(name))
 
 
 def results_in(folder: Path) -> list[Path]:
     """The files of `folder` that have the name of a result, with the summary last."""
     of_events = sorted(p for p in folder.glob("event-*") if _EVENT_FILE.fullmatch(p.name))
-    named = (folder / name for name in (MASKS, OVERLAY, EVENTS, BOXES, SUMMARY))
+    named = (folder / name for name in _NAMES)
     return of_events + [path for path in named if path.exists()]
 
 

@@ -69,18 +69,20 @@ class PlayableWriter:
 
 
 class PlayableJoiner:
-    """Copies the packets of PlayableWriter's files into one, at new times."""
+    """Copies the packets of PlayableWriter's files into one, at new times counted from zero."""
 
     def __init__(self, path: Path, frame_rate: Fraction) -> None:
         self._container = _create(path)
         self._duration = _ticks(1 / frame_rate)
+        self._start = Fraction(0)
 
-    def append(self, packet: av.Packet, seconds: float) -> None:
+    def append(self, packet: av.Packet, seconds: Fraction) -> None:
         if packet.stream and not self._container.streams:
+            self._start = seconds
             self._container.add_stream_from_template(packet.stream)
         packet.stream = self._container.streams[0]
         packet.time_base = _TIME_BASE
-        packet.pts = packet.dts = _ticks(seconds)
+        packet.pts = packet.dts = _ticks(seconds - self._start)
         packet.duration = self._duration
         self._container.mux(packet)
 

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from gpu_ikl.outputs.document import write_document
+from gpu_ikl.outputs.document import read_document, write_document
 from gpu_ikl.video import Irregularities
 
 FORMAT = "gpu-ikl-summary"
@@ -49,6 +49,11 @@ class Summary:
 
     def write(self, path: Path) -> None:
         write_document(path, FORMAT, FORMAT_VERSION, asdict(self))
+
+
+def read_summary(path: Path) -> dict[str, Any] | None:
+    """The fields, or None if there is no such file."""
+    return read_document(path, FORMAT, FORMAT_VERSION)
 
 
 def warnings(summary: dict[str, Any]) -> Iterator[str]:

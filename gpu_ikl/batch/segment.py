@@ -1,0 +1,141 @@
+"""The task that does the work: run one model through a segment, saving piece after piece."""
+
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
+from itertools import chain
+from pathlib import Path
+
+from gpu_ikl.batch.cutting import Piece, Segment
+from gpu_ikl.batch.job import Job
+from gpu_ikl.batch.pieces import FINDINGS, MODEL, Entry, PieceStore, Record, witness
+from gpu_ikl.detector import Detector, Footing
+from gpu_ikl.errors import InputError
+from gpu_ikl.pipeline import video_writers
+from gpu_ikl.video import SeekError, Source, SourceFrame
+
+
+def detect_segment(job: Job, store: PieceStore, segment: Segment) -> None:
+    """Save the segment's pieces that are not saved yet."""
+    done = next((index for index, piece in enumerate(segment) if not store.holds(piece)), None)
+    if done is None:
+        return
+    before = segment[done - 1] if done else None
+    with store.reading():
+        record = before and store.record(before)
+    with job.open() as source:
+        first = next(iter(source))
+    with _entered(job, first, segment[done], record, segment[-1]) as (source, frames):
+        detector = _detector(job, source, store, before)
+        progress = _Progress(job, source, first, detector, frames)
+        for piece in segment[done:]:
+            with store.scratch() as scratch:
+                record = progress.through(piece, scratch)
+                if piece != segment[-1]:
+                    detector.model.save(scratch / MODEL)
+                store.commit(piece, scratch, record)
+            if before:
+                (store.path(before) / MODEL).unlink(missing_ok=True)
+            before = piece
+
+
+def _detector(job: Job, source: Source, store: PieceStore, before: Piece | None) -> Detector:
+    """A new one, or the one that was saved with the piece before."""
+    from gpu_ikl.subtractor import BackgroundSubtractor  # only workers pay for this import
+
+    options, events = job.recipe.model, job.recipe.events
+    new_model = partial(options.create, source.frame_rate)
+    if before is None:
+        return Detector(new_model, events)
+    with store.reading():
+        model = BackgroundSubtractor.load(store.path(before) / MODEL, options.backend)
+        size, is_new = store.record(before).footing
+    return Detector(new_model, events, model, Footing(size and tuple(size), is_new))
+
+
+@contextmanager
+def _entered(
+    job: Job, first: SourceFrame, piece: Piece, before: Record | None, last: Piece
+) -> Iterator[tuple[Source, Iterator[SourceFrame] | None]]:
+    """The frames from `piece` on, if any, by the quickest way that arrives where `before` left."""
+    ways = [(piece.entry, False), (None, False)]
+    if last.stop is not None:  # whether a file ends early is known only if all of it is read
+        ways.insert(0, (piece.entry, True))
+    for entry, seek in ways:
+        with job.open(detecting=True) as source:
+            frames = source.frames_from(piece.start, entry, first.layout, seek=seek)
+            try:
+                frame = next(frames, None)
+            except SeekError:
+                continue
+            if before is None or witness(frame) == before.following:
+                yield source, chain([frame], frames) if frame else None
+                return
+    raise InputError(f"it no longer decodes as it did; delete {job.work} to begin again")
+
+
+class _Progress:
+    """A detector on its way through a source. It has looked at the next frame, but not taken it."""
+
+    def __init__(
+        self,
+        job: Job,
+        source: Source,
+        first: SourceFrame,
+        detector: Detector,
+        frames: Iterator[SourceFrame] | None,
+    ) -> None:
+        self._outputs, self._source, self._first = job.recipe.outputs, source, first
+        self._detector = detector
+        self._clock = time.perf_counter()
+        self._frames = detector.primed(frames) if frames else iter(())
+        self._next = next(self._frames, None)
+
+    def through(self, piece: Piece, folder: Path) -> Record:
+        """Take the piece's frames, and write what is kept of them to `folder`."""
+        first, damaged_before = witness(self._next), self._damaged() if piece.start else 0
+        count = 0
+        if piece.is_kept:
+            count = self._keep(self._take(piece), folder)
+        for frame in self._take(piece):
+            self._detector.apply(frame)
+        started, self._clock = self._clock, time.perf_counter()
+        return Record(
+            first,
+            witness(self._next),
+            count,
+            self._damaged() - damaged_before,
+            self._source.irregularities.ended_early,
+            list(self._first.size),
+            list(self._detector.footing),
+            self._detector.facts() | {"decoder": self._source.decoder},
+            self._clock - started,
+        )
+
+    def _take(self, piece: Piece) -> Iterator[SourceFrame]:
+        while self._next and (piece.stop is None or self._next.origin.packet < piece.stop):
+            yield self._next
+            self._next = next(self._frames, None)
+
+    def _keep(self, frames: Iterator[SourceFrame], folder: Path) -> int:
+        count = 0
+        with ExitStack() as files:
+            for count, frame in enumerate(frames, 1):
+                if count == 1:
+                    # The video's first picture sets the overlay's contrast, in every piece.
+                    first, rate = replace(self._first, pts=frame.pts), self._source.frame_rate
+                    write = files.enter_context(
+                        video_writers(folder, first, rate, self._outputs, 1)
+                    )
+                    findings = files.enter_context((folder / FINDINGS).open("w"))
+                mask = self._detector.apply(frame)
+                write(frame, mask)
+                entry = Entry(frame.origin.stamp, frame.native_size, self._detector.finding(mask))
+                findings.write(entry.as_line())
+        return count
+
+    def _damaged(self) -> int:
+        """Frames that this reading found damaged before the next."""
+        return (self._next.origin if self._next else self._source.irregularities).damaged_frames

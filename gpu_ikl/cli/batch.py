@@ -1,0 +1,152 @@
+"""`gpu-ikl batch`"""
+
+import time
+from contextlib import closing
+from fractions import Fraction
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from gpu_ikl.cli.event_options import event_options
+from gpu_ikl.cli.file_options import file_options
+from gpu_ikl.cli.options import ModelOptions, model_options, parse_seconds
+from gpu_ikl.cli.run import IncompleteSource
+from gpu_ikl.errors import InputError
+
+if TYPE_CHECKING:
+    from gpu_ikl.batch.job import Recipe
+    from gpu_ikl.batch.report import Outcome
+    from gpu_ikl.batch.workers import Workers
+    from gpu_ikl.events import EventSettings
+
+_BAR = "{percentage:3.0f}%|{bar}| {n:.1f}/{total} videos [{elapsed}<{remaining}]"
+
+
+@click.command()
+@click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
+@click.option(
+    "-o",
+    "--output",
+    required=True,
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    help="Folder for batch.json and a folder of results for each video.",
+)
+@click.option(
+    "--overwrite", is_flag=True, help="Process again the videos whose file or settings changed."
+)
+@click.option(
+    "--workers",
+    type=click.IntRange(1, 4096),
+    metavar="N",
+    help="Tasks at once.  [default: one for each core, if the GPUs have room]",
+)
+@click.option("--ray", metavar="ADDRESS", help="Run on the Ray cluster at HOST:PORT, or 'auto'.")
+@click.option(
+    "--segment",
+    type=lambda text: 0 if text == "auto" else parse_seconds(text),
+    default="auto",
+    metavar="SECONDS|forever",
+    help="Length of the parts of a video that run in parallel.  [default: ten lead-ins]",
+)
+@click.option(
+    "--checkpoint",
+    type=click.IntRange(1, 86_400),
+    default=120,
+    show_default=True,
+    metavar="SECONDS",
+    help="Work is saved after this much video.",
+)
+@file_options
+@event_options
+@model_options
+def batch(
+    inputs: tuple[str, ...],
+    output: Path,
+    overwrite: bool,
+    workers: int | None,
+    ray: str | None,
+    segment: float | None,
+    checkpoint: int,
+    frame_rate: Fraction | None,
+    nvdec: bool,
+    events: "EventSettings",
+    model: ModelOptions,
+    **outputs: bool,
+) -> None:
+    """Process many videos, or long ones, in parallel. Run it again to continue.
+
+    An INPUT is a video, a folder to search, or a quoted pattern such as 'cams/**/*.mp4'.
+    """
+    from gpu_ikl.batch.cutting import Spacing
+    from gpu_ikl.batch.job import Recipe
+    from gpu_ikl.outputs import Outputs
+    from gpu_ikl.settings import Settings
+
+    keywords = model.keywords(frame_rate=1)
+    del keywords["backend"]
+    Settings(**keywords)  # a bad flag is one error, not one for each video
+    spacing = Spacing(segment, checkpoint)
+    recipe = Recipe(model, events, Outputs(**outputs), spacing, frame_rate, nvdec, overwrite)
+    with closing(_start_workers(model.backend, workers, ray)) as pool:
+        outcomes = _process(inputs, output.absolute(), recipe, pool)
+
+    if failed := sum(outcome.status in ("changed", "failed") for outcome in outcomes):
+        raise click.ClickException(f"{failed} of {len(outcomes)} could not be processed")
+    if early := sum(outcome.status == "incomplete" for outcome in outcomes):
+        raise IncompleteSource(f"{early} of {len(outcomes)} ended early")
+
+
+def _start_workers(backend: str | None, count: int | None, address: str | None) -> "Workers":
+    from loky import cpu_count
+
+    from gpu_ikl import backends
+    from gpu_ikl.batch.cluster import RayWorkers
+    from gpu_ikl.batch.local import LocalWorkers
+    from gpu_ikl.batch.placement import worker_devices
+
+    if address is not None:
+        if backend not in (None, "cuda"):  # this machine needs no GPU
+            backends.choose(backend)
+        return RayWorkers(address, backend, count)
+    name = backends.choose(backend).name
+    return LocalWorkers(name, worker_devices(name, cpu_count(), count))
+
+
+def _process(
+    arguments: tuple[str, ...], output: Path, recipe: "Recipe", workers: "Workers"
+) -> "list[Outcome]":
+    from tqdm import tqdm
+
+    from gpu_ikl.batch import report
+    from gpu_ikl.batch.driver import claimed, process_videos
+    from gpu_ikl.batch.inputs import find_inputs
+
+    def announce(outcome: report.Outcome) -> None:
+        if outcome.error:
+            with tqdm.external_write_mode():
+                click.echo(report.printable(f"{outcome.source}: {outcome.error}"), err=True)
+
+    started = time.perf_counter()
+    inputs = find_inputs(arguments, output)
+    videos, ignored, unusable = inputs.videos, inputs.ignored, inputs.unusable
+    outcomes = [report.Outcome(str(path), None, "failed", why) for path, why in unusable.items()]
+    if not videos:
+        raise InputError(report.printable(f"{outcomes[0].source}: {outcomes[0].error}"))
+    with claimed(output), closing(workers):  # no worker outlasts the claim
+        for outcome in outcomes:
+            announce(outcome)
+        with tqdm(
+            total=len(videos), bar_format=_BAR, smoothing=0, leave=False, disable=None
+        ) as bar:
+            outcomes += process_videos(videos, output, recipe, workers, bar.update, announce)
+        counts = report.count_statuses(outcomes)
+        click.echo(report.format_table(outcomes))
+        click.echo(", ".join(f"{count} {status}" for status, count in counts.items() if count))
+        if ignored:
+            example = report.printable(str(ignored[0]))
+            click.echo(f"Ignored as not video: {len(ignored)}, such as {example}")
+        report.write_report(output, outcomes, ignored, time.perf_counter() - started)
+    click.echo(f"Wrote {click.format_filename(output / report.REPORT)}")
+    return outcomes
