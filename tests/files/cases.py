@@ -58,13 +58,18 @@ def _thermal(frames, low, gain):
     return low + gain * frames[..., 1].astype(np.uint16)
 
 
-def _sideways(turns):
-    """Lossless, so that turning the stored picture changes no pixel."""
+def _opaque(frames):
+    return [cv2.cvtColor(frame, cv2.COLOR_BGR2BGRA) for frame in frames]
+
+
+def _sideways(turns, codec="png", **settings):
+    """Lossless by default, so that turning the stored picture changes no pixel."""
     return video(
         "phone.mov",
-        "png",
+        codec,
         lambda frames: np.ascontiguousarray(np.rot90(frames, -turns, (1, 2))),
         prepare=lambda _, stream: stream.set_display_rotation(90 * turns),
+        **settings,
     )
 
 
@@ -136,12 +141,18 @@ CASES = {
     ),
     "ts that begins inside a packet": same(edited(video("a.ts"), lambda data: data[100:])),
     **{f"turned {90 * n}°": same(_sideways(n), CLEAN_IMAGES) for n in (1, 2, 3)},
+    "portrait phone video": Case(
+        _sideways(3, "h265", pixel_format="yuv420p10le", times_ms=_UNEVEN_MS)
+    ),
     "full range": Case(video("a.mp4", full_range=True)),
     **{
         name: Case(video("a.mp4", pixel_format=name))
         for name in ("yuv422p", "yuv444p", "yuv420p10le", "yuv444p10le")
     },
     "odd size": Case(video("a.mp4", "vp9", size=_ODD), images(size=_ODD), size=_ODD),
+    "odd size in 4:4:4": Case(
+        video("a.mp4", size=_ODD, pixel_format="yuv444p"), images(size=_ODD), size=_ODD
+    ),
     "thermal video": Case(
         video("a.mkv", "ffv1", partial(_thermal, low=7000, gain=1), pixel_format="gray16le")
     ),
@@ -153,6 +164,7 @@ CASES = {
         CLEAN_IMAGES,
         irregular="ignored_images",
     ),
+    "images with alpha": same(images(convert=_opaque), CLEAN_IMAGES),
     "JPEG images": Case(images("IMG_{}.JPG")),
     **{
         f"new resolution at frame {first}": Case(

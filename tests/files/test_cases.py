@@ -115,6 +115,14 @@ def test_a_useless_file_gets_one_line_with_the_cause(outcome, save, cause):
     assert not list(got.out.glob("*"))
 
 
+def test_a_missing_source_gets_one_line(tmp_path):
+    missing = tmp_path / "missing"
+    for result in (invoke("run", missing, "-o", tmp_path / "out"), invoke("evaluate", missing)):
+        [line] = result.stderr.splitlines()
+        assert result.exit_code == 1
+        assert "missing: no such file" in line.lower()
+
+
 def test_a_clip_shorter_than_the_warm_up_can_be_run_but_not_scored(outcome):
     got = outcome(video("a.mp4", convert=lambda frames: frames[36:66]), frames=30)
     assert events_in(got.out) == [(PASSAGE[0] - 36, PASSAGE[1] - 36)]
