@@ -3,10 +3,10 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from fractions import Fraction
-from itertools import chain, dropwhile, islice
+from itertools import chain, dropwhile, islice, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,6 +26,7 @@ __all__ = ["Frame", "Irregularities", "Source", "open_source"]
 
 DEFAULT_FRAME_RATE = Fraction(25)
 MAX_PIXELS = 1 << 27  # four times 8K
+_RATE_SAMPLE = 256  # packets
 _TEXT_CODECS = {"ansi", "bintext", "idf", "xbin"}  # FFmpeg can play text files as video
 
 
@@ -179,6 +180,8 @@ class _VideoFile(Source):
         self._timed = Flags.no_timestamps not in Flags(container.format.flags)
         stated = (self._timed and stream.average_rate) or stream.guessed_rate
         rate = frame_rate or (Fraction(stated.num, stated.den) if stated else DEFAULT_FRAME_RATE)
+        if self._timed and not (frame_rate or stream.average_rate) and path.is_file():
+            rate = _checked_rate(path, stream.index, rate)
         super().__init__(path, rate, stream.frames or None)
         seconds = Fraction(container.duration or 0, av.time_base)
         self.expected_frames = self.frame_count or round(seconds * self.frame_rate) or None
@@ -282,6 +285,18 @@ def open_source(
         ) from error
     with container:
         yield _VideoFile(path, container, frame_rate, threads)
+
+
+def _checked_rate(path: Path, track: int, guess: Fraction) -> Fraction:
+    """Where frames come unevenly, FFmpeg guesses the rate of their clock; measure the real one."""
+    with _open_container(path) as container, suppress(av.FFmpegError):
+        packets = islice(container.demux(container.streams[track]), _RATE_SAMPLE)
+        times = [packet.dts * packet.time_base for packet in packets if packet.dts is not None]
+        steps = sorted(after - before for before, after in pairwise(times) if after > before)
+        usual = steps[: len(steps) - len(steps) // 20]  # without pauses, and joints of recordings
+        if sum(usual) * guess > 2 * len(usual):
+            return Fraction(len(usual), sum(usual)).limit_denominator(1001)
+    return guess
 
 
 def _open_container(path: Path) -> InputContainer:

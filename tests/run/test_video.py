@@ -274,3 +274,9 @@ def test_oversized_frames_are_refused_on_opening(tmp_path, monkeypatch):
     monkeypatch.setattr(video, "MAX_PIXELS", 128 * 96 - 1)
     with pytest.raises(InputError, match="128×96 are over the limit"), video.open_source(path):
         pass
+
+
+def test_an_uneven_stream_that_states_no_rate_gets_its_average(tmp_path):
+    times = np.cumsum(np.resize([40, 17, 110, 33], 48)).tolist()
+    _, source = read_frames(write_video(tmp_path / "a.ts", scene()[0], times_ms=times))
+    assert source.frame_rate == pytest.approx(20, rel=0.1)

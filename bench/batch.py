@@ -1,0 +1,195 @@
+"""Figures of `batch` and `run`, as whole commands: `python -m bench.batch --help`."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from fractions import Fraction
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+import av
+import click
+
+from gpu_ikl.batch.inputs import find_inputs
+from gpu_ikl.batch.naming import result_folders
+from gpu_ikl.evaluation.discovery import find_sequences
+from gpu_ikl.evaluation.metrics import Counts
+from gpu_ikl.evaluation.sequences import Sequence
+from gpu_ikl.outputs.playable import PlayableWriter
+from gpu_ikl.scenes import generate
+
+EXISTING = click.Path(exists=True, path_type=Path)
+
+
+class Cost(NamedTuple):
+    seconds: float
+    peak_mib: float  # of the largest process
+
+
+def start(*arguments: object, module: str = "gpu_ikl") -> subprocess.Popen[bytes]:
+    command = [sys.executable, "-m", module, *map(str, arguments)]
+    return subprocess.Popen(command, stdout=subprocess.DEVNULL)
+
+
+def cost(*arguments: object, module: str = "gpu_ikl") -> Cost:
+    started = time.perf_counter()
+    _, status, usage = os.wait4(start(*arguments, module=module).pid, 0)
+    if status:
+        raise click.ClickException(f"{module} {arguments[0]} failed")
+    return Cost(time.perf_counter() - started, usage.ru_maxrss / 1024)
+
+
+@contextmanager
+def scratch() -> Iterator[Path]:
+    with TemporaryDirectory() as folder:
+        yield Path(folder)
+
+
+def table(*headings: str) -> None:
+    row(*headings)
+    click.echo("|---" * len(headings) + "|")
+
+
+def row(*cells: object) -> None:
+    click.echo(f"| {' | '.join(map(str, cells))} |")
+
+
+def summary_in(folder: Path) -> dict:
+    return json.loads((folder / "summary.json").read_text())
+
+
+def repeated(video: Path, times: int, path: Path) -> Path:
+    """The video `times` over, not encoded again."""
+    with av.open(path, "w") as joined:
+        for turn in range(times):
+            with av.open(video) as part:
+                stream = part.streams.video[0]
+                if not turn:
+                    track = joined.add_stream_from_template(stream)
+                for packet in part.demux(stream):
+                    if packet.size:
+                        packet.pts += turn * stream.duration
+                        packet.dts += turn * stream.duration
+                        packet.stream = track
+                        joined.mux(packet)
+    return path
+
+
+@click.group()
+def main() -> None:
+    """Each command prints a Markdown table. Run one twice if the kernels are not compiled yet."""
+
+
+@main.command()
+@click.argument("video", type=EXISTING)
+def clips(video: Path) -> None:
+    """Twenty copies of VIDEO: one `run` after another, and one `batch`."""
+    with scratch() as folder:
+        copies = [shutil.copy(video, folder / f"{n}{video.suffix}") for n in range(20)]
+        runs = sum(cost("run", copy, "-o", f"{copy}.out").seconds for copy in copies)
+        batch = cost("batch", *copies, "-o", folder / "out").seconds
+    table("Clip", "Twenty runs", "One batch", "Ratio")
+    row(video.name, f"{runs:.1f} s", f"{batch:.1f} s", f"{runs / batch:.2f}")
+
+
+@main.command()
+@click.argument("video", type=EXISTING)
+@click.option("--times", default=30, help="Copies of the MP4 in the shorter video.")
+def length(video: Path, times: int) -> None:
+    """Time and memory for a long video, and for one ten times as long."""
+    table("Frames", "Segments", "Time", "Largest process")
+    for copies in (times, 10 * times):
+        with scratch() as folder:
+            spent = cost("batch", repeated(video, copies, folder / "a.mp4"), "-o", folder)
+            summary = summary_in(folder / "a")
+        segments = len(summary["batch"]["cuts"]) + 1
+        row(
+            f"{summary['frames']:,}",
+            segments,
+            f"{spent.seconds:.1f} s",
+            f"{spent.peak_mib:.0f} MiB",
+        )
+
+
+@main.command()
+@click.option("--inputs", default=10_000)
+def planning(inputs: int) -> None:
+    """Many tiny videos in a hundred folders."""
+    with scratch() as folder:
+        with closing(PlayableWriter(folder / "a.mp4", (64, 48), Fraction(25))) as writer:
+            for index, (image, _) in enumerate(generate("waves", (48, 64), 40)):
+                writer.write(image, index / 25)
+        for number in range(inputs):
+            (camera := folder / "in" / str(number % 100)).mkdir(parents=True, exist_ok=True)
+            shutil.copy(folder / "a.mp4", camera / f"{number}.mp4")
+        out = folder / "out"
+
+        started = time.perf_counter()
+        list(result_folders(find_inputs([str(folder / "in")], out).videos, out))
+        named = time.perf_counter()
+        with start("batch", folder / "in", "-o", out) as command:
+            while command.poll() is None and not any(out.glob("*/*/summary.json")):
+                time.sleep(0.05)
+            first = time.perf_counter()
+        times = named - started, first - named, time.perf_counter() - named
+        again = cost("batch", folder / "in", "-o", out).seconds
+    table("Inputs", "Found and named", "First result", "All results", "All skipped")
+    row(f"{inputs:,}", *(f"{seconds:.1f} s" for seconds in (*times, again)))
+
+
+@main.command()
+@click.argument("folder", type=EXISTING)
+@click.option("--hold", default="5", help="Short, or each lead-in reaches back to the first frame.")
+def cuts(folder: Path, hold: str) -> None:
+    """F-measure on the labelled sequences in FOLDER, straight and cut every four seconds."""
+    table("Sequence", "Cuts", "F of `run`", "F of `batch`", "Difference")
+    for sequence in find_sequences([folder]):
+        (source,) = (folder / sequence.name).glob("input*")
+        with scratch() as out:
+            cost("run", source, "-o", out / "run", "--hold", hold)
+            cost("batch", source, "-o", out, "--hold", hold, "--segment", 4)
+            straight, cut = (f_measure(sequence, out / name) for name in ("run", "input"))
+            count = len(summary_in(out / "input")["batch"]["cuts"])
+        row(sequence.name, count, f"{straight:.4f}", f"{cut:.4f}", f"{cut - straight:+.4f}")
+
+
+def f_measure(sequence: Sequence, result: Path) -> float:
+    counts = Counts()
+    with av.open(result / "masks.mkv") as masks:
+        for sample, mask in zip(sequence.samples(), masks.decode(video=0), strict=False):
+            if sample.truth:
+                counts += sample.truth.count(mask.to_ndarray())
+    return counts.metrics()["f_measure"] or 0
+
+
+@main.command()
+@click.argument("videos", nargs=-1, type=EXISTING)
+@click.option("--repeats", default=3)
+def run(videos: tuple[Path, ...], repeats: int) -> None:
+    """Frames a second of `run`, start-up included, beside a plain OpenCV loop with MOG2."""
+    table("Video", "Frames", "OpenCV", "`run`", "Ratio", "`run --no-masks`")
+    for video in videos:
+        with scratch() as out:
+            ours = ("run", video, "-o", out, "--overwrite")
+            rounds = [
+                (
+                    cost("run", video, out / "mog2.mkv", module="bench.opencv_loop").seconds,
+                    cost(*ours).seconds,
+                    cost(*ours, "--no-masks").seconds,
+                )
+                for _ in range(repeats)
+            ]
+            frames = summary_in(out)["frames"]
+        peer, masks, bare = (frames / median(times) for times in zip(*rounds, strict=True))
+        row(video.name, frames, f"{peer:.0f}", f"{masks:.0f}", f"{masks / peer:.2f}", f"{bare:.0f}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,66 @@
+import pytest
+
+from gpu_ikl.batch.inputs import find_inputs
+from gpu_ikl.batch.naming import result_folders
+
+
+@pytest.fixture(autouse=True)
+def in_scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def folders(tmp_path):
+    """Creates `files`, and gives the result folder of each video that `arguments` stand for."""
+
+    def of(files, *arguments):
+        for name in files:
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).touch()
+        out = tmp_path / "out"
+        videos = find_inputs(arguments, out).videos
+        return {
+            str(video.path.relative_to(tmp_path)): str(folder.relative_to(out))
+            for video, folder in zip(videos, result_folders(videos, out), strict=True)
+        }
+
+    return of
+
+
+def test_folders_and_globs_are_mirrored_and_each_video_comes_once(folders):
+    files = ["in/a.MP4", "in/day 1/b.v2.mkv", "in/.hidden.mp4", "x/y/c.ts", "x/d[1].odd"]
+    files += [f"in/stills/{n}.png" for n in range(8)]
+    assert folders(files, "in", "x/**/*.ts", "x/d[1].odd", "in/day 1/../day 1/b.v2.mkv") == {
+        "in/a.MP4": "a",
+        "in/day 1/b.v2.mkv": "day 1/b.v2",
+        "in/stills": "stills",
+        "x/y/c.ts": "y/c",
+        "x/d[1].odd": "d[1]",
+    }
+
+
+def test_clashing_names_get_suffixes_that_do_not_depend_on_the_order(folders):
+    files = ["1/a.mp4", "2/a.mp4", "2/A.mkv", "2/b.mp4"]
+    found = folders(files, *files)
+    assert len({name.casefold() for name in found.values()}) == 4
+    assert [name[:2] for name in found.values()] == ["a-", "a-", "A-", "b"]
+    assert folders([], *reversed(files)) == found
+
+
+@pytest.mark.parametrize("name", ["...mp4", ".unfinished.ts", "batch.json.mp4", "masks.mkv.mp4"])
+def test_a_name_cannot_reach_outside_or_take_the_place_of_another_file(folders, name):
+    (folder,) = folders([name], name).values()
+    assert folder.startswith(f"{name.rpartition('.')[0]}-")
+
+
+def test_results_and_loops_of_links_are_not_searched(folders, tmp_path):
+    results = [f"old/{name}" for name in ("masks.mkv", "events.csv", "summary.json")]
+    (tmp_path / "loop").symlink_to(tmp_path)
+    assert folders(["a.mp4", "out/b.mp4", *results], ".", "old/*.mkv") == {"a.mp4": "a"}
+
+
+def test_what_is_passed_over_is_listed(folders, tmp_path):
+    folders(["in/a.mp4", "in/b.xyz", "empty/notes.txt"])
+    inputs = find_inputs(["in", "empty", "*.avi", "gone.mp4"], tmp_path / "out")
+    assert [path.name for path in inputs.ignored] == ["b.xyz", "notes.txt"]
+    assert [path.name for path in inputs.unusable] == ["empty", "*.avi", "gone.mp4"]

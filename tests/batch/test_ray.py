@@ -1,0 +1,69 @@
+"""A real Ray cluster of two nodes on loopback. Each declares a GPU that it does not have."""
+
+import os
+import socket
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pytest
+from batch import two_nodes
+from batch.batches import CUT_FLAGS, invoke, result_in, saved_pieces, start_command, wait_until
+
+pytestmark = pytest.mark.skipif(not find_spec("ray"), reason="Ray is not installed")
+
+TESTS = Path(__file__).parents[1]
+SHARES = """
+import asyncio, sys
+from batch import chores
+from gpu_ikl.batch.cluster import RayWorkers
+
+workers = RayWorkers(sys.argv[1], "cuda", 4)
+print(*asyncio.run(workers.run(chores.need_a_whole_share, model=True)))
+workers.close()
+"""
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with TemporaryDirectory() as scratch:  # a socket's path must be short
+        paths = {"RAY_TMPDIR": scratch, "PYTHONPATH": f"{TESTS}{os.pathsep}{TESTS.parent}"}
+        environment = os.environ | two_nodes.ENVIRONMENT | paths
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        with subprocess.Popen([sys.executable, two_nodes.__file__], env=environment, **pipes) as it:
+            it.address, it.environment = it.stdout.readline().strip(), environment
+            assert it.address.startswith("127.0.0.1:")
+            yield it
+
+
+def test_a_task_that_runs_out_of_memory_gets_more_of_a_gpu(cluster):
+    command = [sys.executable, "-c", SHARES, cluster.address]
+    output = subprocess.check_output(command, env=cluster.environment, text=True, timeout=180)
+    assert output.splitlines()[-1] == "1.0 0 1"
+
+
+def test_a_node_that_dies_mid_job_changes_nothing(cluster, long, undisturbed, tmp_path):
+    def both_nodes_are_busy():
+        assert command.poll() is None, command.stdout.read()
+        return len(list(tmp_path.glob(".unfinished/*/*/unfinished-*"))) == 2
+
+    arguments = ("batch", long, "-o", tmp_path, "--ray", cluster.address, *CUT_FLAGS)
+    with start_command(*arguments, env=cluster.environment) as command:
+        wait_until(lambda: both_nodes_are_busy() and saved_pieces(tmp_path))
+        print("kill", file=cluster.stdin, flush=True)
+        assert cluster.stdout.readline() == "killed\n"
+        assert not (tmp_path / "long").exists()
+        output = command.communicate(timeout=300)[0]
+    assert command.returncode == 0, output
+    assert result_in(tmp_path / "long") == undisturbed
+
+
+def test_an_address_without_a_cluster_gets_one_line(long, tmp_path):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        for address in (f"127.0.0.1:{deaf.getsockname()[1]}", "local"):
+            result = invoke("batch", long, "-o", tmp_path, "--ray", address, status=1)
+            (line,) = result.stderr.splitlines()
+            assert address in line
