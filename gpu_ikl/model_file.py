@@ -9,7 +9,7 @@ import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
@@ -21,22 +21,25 @@ HEADER = "model.json"
 MAX_HEADER_BYTES = 2**20
 
 
-def write(path: Path, header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> None:
-    """Replace `path` in one step, so that a crash leaves the old file or the new one."""
+def write(file: IO[bytes], header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> None:
+    with zipfile.ZipFile(file, "w") as archive:
+        text = json.dumps({"format": FORMAT, "version": VERSION, **header}, indent=1)
+        archive.writestr(zipfile.ZipInfo(HEADER), text)
+        for name, array in arrays.items():
+            with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as entry:
+                np.lib.format.write_array(entry, np.ascontiguousarray(array), (1, 0), False)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """A file that replaces `path` in one step, so that a crash leaves the old or the new one."""
     path = path.resolve()  # a link stays a link
     partial = path.with_name(f".{secrets.token_hex(8)}.partial")
     try:
         with partial.open("xb") as file:
             with suppress(FileNotFoundError):  # a model shows the scene: keep it as private
                 shutil.copymode(path, partial)
-            with zipfile.ZipFile(file, "w") as archive:
-                text = json.dumps({"format": FORMAT, "version": VERSION, **header}, indent=1)
-                archive.writestr(zipfile.ZipInfo(HEADER), text)
-                for name, array in arrays.items():
-                    with archive.open(
-                        zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True
-                    ) as entry:
-                        np.lib.format.write_array(entry, np.ascontiguousarray(array), (1, 0), False)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
@@ -74,13 +77,13 @@ class Reader:
 
 
 @contextmanager
-def read(path: Path) -> Iterator[Reader]:
+def read(file: IO[bytes], name: str) -> Iterator[Reader]:
     """Open a model file. Whatever is wrong with its content becomes one InputError."""
-    with path.open("rb") as file:
-        try:
-            with zipfile.ZipFile(file) as archive:
-                yield Reader(archive, os.fstat(file.fileno()).st_size)
-        except MemoryError:
-            raise
-        except Exception as error:  # zipfile, json and NumPy raise many kinds on damaged bytes
-            raise InputError(f"{path} is damaged or not a usable model file: {error}") from error
+    try:
+        size = file.seek(0, os.SEEK_END)
+        with zipfile.ZipFile(file) as archive:
+            yield Reader(archive, size)
+    except MemoryError:
+        raise
+    except Exception as error:  # zipfile, json and NumPy raise many kinds on damaged bytes
+        raise InputError(f"{name} is damaged or not a usable model file: {error}") from error

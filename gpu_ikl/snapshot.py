@@ -1,7 +1,7 @@
 """A model at rest, on the host: what a model file holds, and the checks on reading it back."""
 
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
+from typing import IO
 
 import numpy as np
 
@@ -27,7 +27,7 @@ class Snapshot:
     state: State | None = None  # None until warm-up ends
     slot: int = 0
 
-    def save(self, path: Path) -> None:
+    def write(self, file: IO[bytes]) -> None:
         arrays = self.state._asdict() if self.state else {}
         for index, frame in enumerate(self.warmup):
             for name in ("pixels", "cb", "cr"):
@@ -47,11 +47,11 @@ class Snapshot:
             "ready": self.state is not None,
             "slot": self.slot,
         }
-        model_file.write(path, header, arrays)
+        model_file.write(file, header, arrays)
 
     @classmethod
-    def load(cls, path: Path) -> "Snapshot":
-        with model_file.read(path) as file:
+    def read(cls, source: IO[bytes], name: str) -> "Snapshot":
+        with model_file.read(source, name) as file:
             header = file.header
             snapshot = cls(Settings(**header["settings"]), slot=range(BATCH).index(header["slot"]))
             if header["frames"] is None:
@@ -63,7 +63,7 @@ class Snapshot:
             geometry = geometry_of(snapshot.settings, frames)
             if header["ready"]:
                 fields = specification(geometry, snapshot.settings.rank)
-                snapshot.state = State(**{name: file.array(name, *fields[name]) for name in fields})
+                snapshot.state = State(**{key: file.array(key, *fields[key]) for key in fields})
                 if not all(np.isfinite(a).all() for a in snapshot.state if a.dtype.kind == "f"):
                     raise ValueError("it holds numbers that are not finite")
             for index, entry in enumerate(header["warmup"]):
@@ -73,10 +73,10 @@ class Snapshot:
                 half = (geometry.streams, (frames.height + 1) // 2, (frames.width + 1) // 2)
                 pixels = file.array(f"warmup/{index}/pixels", shape, frames.dtype)
                 cb, cr = (
-                    file.array(f"warmup/{index}/{name}", half, frames.dtype)
+                    file.array(f"warmup/{index}/{plane}", half, frames.dtype)
                     if entry["planar"]
                     else None
-                    for name in ("cb", "cr")
+                    for plane in ("cb", "cr")
                 )
                 snapshot.warmup.append(Frame(pixels, cb, cr, Coding(**entry["coding"])))
             return snapshot

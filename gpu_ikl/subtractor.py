@@ -1,5 +1,6 @@
 """The public class: checks input, owns the state and orders the steps."""
 
+import io
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -9,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from gpu_ikl import backends, frames
+from gpu_ikl import backends, frames, model_file
 from gpu_ikl.backends.arrays import ArrayEngine, to_host
 from gpu_ikl.blas import single_threaded_blas
 from gpu_ikl.errors import InputError, NotReadyError
@@ -77,6 +78,7 @@ class BackgroundSubtractor:
             learning,
             streams,
         )
+        self._requested_backend = backend
         self._backend = backends.choose(backend).name
         self._engine_class = backends.engine_class(self._backend)
         self._engine: ArrayEngine | None = None
@@ -193,14 +195,32 @@ class BackgroundSubtractor:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, atomically."""
-        state = State(*map(to_host, self._engine.state)) if self._engine else None
-        warmup = [frame.map(to_host) for frame in self._warmup]
-        Snapshot(self._settings, self._format, warmup, state, self._slot).save(Path(path))
+        with model_file.replacing(Path(path)) as file:
+            self._snapshot().write(file)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], backend: str | None = None) -> Self:
         """The model that `save` wrote, on any back end, ready for the next frame."""
-        snapshot = Snapshot.load(Path(path))
+        with Path(path).open("rb") as file:
+            return cls._restore(Snapshot.read(file, str(path)), backend)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds the model file, so that it opens wherever and whenever that does."""
+        file = io.BytesIO()
+        self._snapshot().write(file)
+        return {"model_file": file.getvalue(), "backend": self._requested_backend}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        snapshot = Snapshot.read(io.BytesIO(state["model_file"]), "the pickled model")
+        vars(self).update(vars(BackgroundSubtractor._restore(snapshot, state["backend"])))
+
+    def _snapshot(self) -> Snapshot:
+        state = State(*map(to_host, self._engine.state)) if self._engine else None
+        warmup = [frame.map(to_host) for frame in self._warmup]
+        return Snapshot(self._settings, self._format, warmup, state, self._slot)
+
+    @classmethod
+    def _restore(cls, snapshot: Snapshot, backend: str | None) -> Self:
         model = cls(backend=backend, **vars(snapshot.settings))
         adopt = model._engine_class.adopt
         model._format, model._slot = snapshot.format, snapshot.slot

@@ -1,4 +1,6 @@
+import copy
 import json
+import pickle
 import zipfile
 from pathlib import Path
 
@@ -8,7 +10,7 @@ from footage import eventful
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from gpu_ikl import BackgroundSubtractor, Planes
+from gpu_ikl import BackgroundSubtractor, Planes, createBackgroundSubtractorIKL
 from gpu_ikl.errors import InputError
 
 VIDEO = eventful((40, 70), 90)
@@ -51,6 +53,27 @@ def test_resumes_bit_for_bit(tmp_path, moment, convert, chosen):
     model.save(tmp_path / "first")
     loaded.save(tmp_path / "second")
     assert (tmp_path / "first").read_bytes() == (tmp_path / "second").read_bytes()
+
+
+@pytest.mark.parametrize("moment", [0, 10, 45])
+@pytest.mark.parametrize("clone", [copy.deepcopy, lambda model: pickle.loads(pickle.dumps(model))])
+@pytest.mark.parametrize("create", [BackgroundSubtractor, createBackgroundSubtractorIKL])
+def test_copy_goes_on_as_the_original_does_and_shares_nothing(create, clone, moment):
+    model = create()
+    for frame in VIDEO[:moment]:
+        model.apply(frame)
+    twin = clone(model)
+    expected = np.array([model.apply(frame) for frame in VIDEO[moment:]])
+    assert expected.any()
+    assert (np.array([twin.apply(frame) for frame in VIDEO[moment:]]) == expected).all()
+
+
+def test_pickle_keeps_only_a_back_end_that_was_asked_for(monkeypatch):
+    automatic, asked = map(
+        pickle.dumps, (BackgroundSubtractor(), BackgroundSubtractor(backend="cpu"))
+    )
+    monkeypatch.setenv("GPU_IKL_BACKEND", "numpy")
+    assert (pickle.loads(automatic).backend, pickle.loads(asked).backend) == ("numpy", "cpu")
 
 
 @reuses_folder
