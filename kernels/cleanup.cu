@@ -73,7 +73,7 @@ extern "C" __global__ void __launch_bounds__(PATCH_THREADS, 1) draw_mask(MODEL_P
         if (learning) {
             if (mode == CHANGE && flag & OBJECT && old_age < tuned(stale_age)) flag |= STALE;
             if (calm >= tuned(settling)) flag &= ~STALE;
-            const bool settled = still[cell] == tuned(stale_frames) && calm > tuned(stale_frames) + 1;
+            const bool settled = fminf(still[cell], calm - 2) == tuned(stale_frames);
             if (flag & STALE && settled) flag |= ABSORB;
             if (scene[MATURITY] >= tuned(unsure_period)) flag &= ~UNSURE;
             if (flag & UNSURE && still[cell] >= tuned(unsure_frames)) flag = (flag ^ UNSURE) | (flag & GUARD ? ABSORB : 0);

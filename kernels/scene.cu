@@ -2,21 +2,26 @@
 #include "common.cuh"
 
 struct Survey {
-    float relit, lost, broken, fill, covered, jump;
+    float relit, tinted, lost, broken, fill, covered, jump;
 };
 
 DEVICE Survey survey(
     const Features& cells, const float* level, const byte* flags, const Grid& grid, float floor, const float* tuning) {
-    enum { RELIT, TEXTURED, LOST, WITNESSES, DAMAGED, WEIGHTS, HITS, BROKEN, COVERED, FREE_SEEN, FREE_MEAN, FREE, SUMS };
+    enum {
+        RELIT, TEXTURED, TINTED, LOST, WITNESSES, DAMAGED, WEIGHTS, HITS, BROKEN, COVERED, FREE_SEEN, FREE_MEAN, FREE, SUMS
+    };
     const int across = grid.columns / TILE, tiles = grid.rows / TILE * across;
     float sums[SUMS] = {};
     for (int tile = threadIdx.x; tile < tiles; tile += SCENE_THREADS) {
-        float seen = 0, mean = 0, seen2 = 0, mean2 = 0, product = 0, hit = 0, cover = 0;
+        float seen = 0, mean = 0, seen2 = 0, mean2 = 0, product = 0, hit = 0, cover = 0, blue = 0, red = 0, unusual = 0;
         UNROLL for (int i = 0; i < TILE * TILE; ++i) {
             const int cell = (tile / across * TILE + i / TILE) * grid.pitch + tile % across * TILE + i % TILE;
             const float a = cells.seen(cell), b = cells.expected(cell), unit = 1.f / (TILE * TILE);
             seen += a * unit, mean += b * unit, seen2 += a * a * unit, mean2 += b * b * unit, product += a * b * unit;
-            hit += (cells.energy(cell) - tuned(level_weight) * level[cell] > tuned(low)) * unit;
+            const float excess = cells.energy(cell) - tuned(level_weight) * level[cell];
+            hit += (excess > tuned(low)) * unit, unusual += excess * unit;
+            blue += (cells.seen(cell, 1) - cells.expected(cell, 1)) * unit;
+            red += (cells.seen(cell, 2) - cells.expected(cell, 2)) * unit;
             cover += (flags[cell] & GUARD ? unit : 0);
         }
         float variance = mean2 - mean * mean, covariance = product - seen * mean;
@@ -24,8 +29,10 @@ DEVICE Survey survey(
         bool textured = texture > 1, broken = hit > tuned(broken_cells), free = cover == 0;
         bool alike = covariance * fabsf(covariance) > square(tuned(relit_correlation)) * variance * (seen2 - seen * seen);
         bool changed = fabsf(seen - mean) > tuned(relit_change) * (fabsf(mean) + tuned(dark));
+        bool recoloured = fabsf(blue) + fabsf(red) > tuned(relit_tint) * floor && unusual > tuned(tint_excess);
         float witness = textured ? 1 : tuned(flat_witness), weight = fminf(fmaxf(texture, tuned(flat_weight)), 1);
-        sums[RELIT] += alike && changed && textured, sums[TEXTURED] += textured;
+        sums[RELIT] += alike && (changed || recoloured) && textured, sums[TEXTURED] += textured;
+        sums[TINTED] += recoloured && fabsf(seen - mean) < floor;
         sums[LOST] += broken * witness, sums[WITNESSES] += witness;
         sums[DAMAGED] += broken * weight, sums[WEIGHTS] += weight;
         sums[HITS] += broken * hit, sums[BROKEN] += broken, sums[COVERED] += cover;
@@ -35,6 +42,7 @@ DEVICE Survey survey(
     const float free = sums[FREE] + 1e-3f;
     return {
         sums[RELIT] / (sums[TEXTURED] + tuned(relit_prior) * tiles + 1),
+        sums[TINTED] / (tiles + 1),
         sums[LOST] / (sums[WITNESSES] + 1e-6f),
         sums[DAMAGED] / (sums[WEIGHTS] + 1e-6f),
         sums[HITS] / (sums[BROKEN] + 1e-6f),
@@ -103,7 +111,7 @@ extern "C" __global__ void __launch_bounds__(SCENE_THREADS) assess_scene(MODEL_P
     const bool covered = view.covered > tuned(covered_share), doubt = (lost || shifted) && !covered;
     const float pending = lost || shifted || scattered ? scene[PENDING] + 1 : 0;
     const float patience = !doubt ? tuned(long_patience) : shifted ? tuned(shift_patience) : tuned(lost_patience);
-    const bool change = pending >= patience || view.relit > tuned(relit_share);
+    const bool change = pending >= patience || view.relit > tuned(relit_share) || view.tinted > tuned(tinted_share);
 
     // Its barriers stand between the reads of `scene` and `flags` above and the writes below.
     Lighting light = lighting_step(balance + stream * grid.blocks * 3, grid.blocks, tuning);
@@ -115,7 +123,8 @@ extern "C" __global__ void __launch_bounds__(SCENE_THREADS) assess_scene(MODEL_P
     const float step = light.gain + light.lift / (fabsf(light.brightness) + 1);
     const float trend = change ? 0 : tuned(trend_memory) * scene[TREND] + step;
     const float drift = change ? 0 : tuned(drift_memory) * scene[DRIFT] + step;
-    const bool ramp = fabsf(trend) > tuned(ramp_trend), event = change || (ramp && fabsf(drift) > tuned(ramp_drift));
+    const bool ramp = fabsf(trend) > (scene[MODE] == RAMP ? tuned(ramp_end) : tuned(ramp_trend));
+    const bool event = change || (ramp && fabsf(drift) > tuned(ramp_drift));
     scene[MODE] = change ? CHANGE : doubt ? DOUBT : ramp ? RAMP : STEADY;
     scene[GAIN] = change ? view.jump : 1 + fminf(fmaxf(light.gain, -0.5f), 1);
     scene[LIFT] = light.lift, scene[TREND] = trend, scene[DRIFT] = drift, scene[PENDING] = change ? 0 : pending;
@@ -123,6 +132,6 @@ extern "C" __global__ void __launch_bounds__(SCENE_THREADS) assess_scene(MODEL_P
     scene[CALM] = event ? 0 : scene[CALM] + 1;
     scene[MATURITY] = change ? 0 : scene[MATURITY] + 1;
     float floor = hypotf(tuned(noise_floor) * scene[NOISE], tuned(brightness_floor) * light.brightness);
-    scene[FLOOR] = fminf(fmaxf(floor, tuned(min_floor)), tuned(max_floor));
+    scene[FLOOR] = fminf(fmaxf(floor, tuned(min_floor)), tuned(max_floor)) * (ramp ? tuned(ramp_floor) : 1);
     if (fabsf(light.brightness) > tuned(overflow)) scene[STRETCH] *= 0.5f;
 }

@@ -57,7 +57,7 @@ def false_share(masks, truths):
 
 
 def eventful(size, frames=150):
-    """Waves, a walker with a shadow, a ghost, a light switch, a ramp and a knock, in few frames."""
+    """Waves, a walker with a shadow, a ghost, changes of light and colour, a ramp and a knock."""
     height, width = size
     ground = backdrop(size)
     x = np.arange(width, dtype=np.float32)[None, :, None]
@@ -73,6 +73,7 @@ def eventful(size, frames=150):
         picture[height * 3 // 4 :, max(left - 14, 0) : max(left + 14, 0)] *= 0.55
         picture, truth = with_box(picture, height // 3, left, height * 5 // 12, 14)
         picture *= (0.6 if time >= 75 else 1) * (1 + 0.03 * np.clip(time - 95, 0, 15))
+        picture *= (0.8, 1, 1.15) if time >= 140 else 1
         return np.roll(picture, 6 if time >= 125 else 0, axis=1), truth
 
     return [frame for frame, _ in film(draw, frames)]

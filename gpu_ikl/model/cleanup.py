@@ -64,12 +64,13 @@ def _bits(cells: Array, value: int) -> Array:
 
 def _renew_stale(state: State, geometry: Geometry, tuning: Tuning) -> None:
     """Absorb cells whose background is in doubt, STALE or UNSURE, once they are at rest."""
+    xp = namespace(state.flags)
     flags, age, still = map(geometry.crop_cells, (state.flags, state.age, state.still))
     calm = state.scene[:, at.CALM, None, None]
     changed = state.scene[:, at.MODE, None, None] == at.CHANGE
     flags |= _bits(changed & (flags & at.OBJECT > 0) & (age < tuning.stale_age), at.STALE)
     flags &= ~_bits(calm >= tuning.settling, at.STALE)
-    settled = (still == tuning.stale_frames) & (calm > tuning.stale_frames + 1)
+    settled = xp.minimum(still, calm - 2) == tuning.stale_frames  # at rest since the change
     flags |= _bits((flags & at.STALE > 0) & settled, at.ABSORB)
     flags &= ~_bits(state.scene[:, at.MATURITY, None, None] >= tuning.unsure_period, at.UNSURE)
     resting = (flags & at.UNSURE > 0) & (still >= tuning.unsure_frames)

@@ -12,7 +12,8 @@ from gpu_ikl.model.tuning import Tuning
 class Survey(NamedTuple):
     """Shares of the view, each of shape S."""
 
-    relit: Array  # of textured tiles: the same pattern at another brightness
+    relit: Array  # of textured tiles: the same pattern at another brightness or in another colour
+    tinted: Array  # of all tiles: the same brightness in another colour
     lost: Array  # of textured tiles: disturbed
     broken: Array  # of all tiles, weighted by texture: disturbed
     fill: Array  # of the broken tiles' cells: disturbed
@@ -39,8 +40,10 @@ def assess(state: State, geometry: Geometry, tuning: Tuning, excess: Array) -> N
         features[:, plane].astype("float32") * (1 / at.LEVEL_UNIT)
         for plane in (at.SEEN, at.EXPECTED)
     )
+    tint = features[:, at.SEEN + 1 : at.SEEN + 3].astype("float32")
+    tint = (tint - features[:, at.EXPECTED + 1 : at.EXPECTED + 3]) * (1 / at.LEVEL_UNIT)
     guarded = geometry.crop_cells(state.flags) & at.GUARD > 0
-    view = _survey(seen, expected, excess > tuning.low, guarded, scene[:, at.FLOOR], tuning)
+    view = _survey(seen, expected, tint, excess, guarded, scene[:, at.FLOOR], tuning)
     broken = view.broken > tuning.broken_share
     lost = broken & (view.lost > tuning.lost_share)
     shifted = broken & _is_shifted(seen, expected, tuning) if broken.any() else broken
@@ -53,14 +56,14 @@ def assess(state: State, geometry: Geometry, tuning: Tuning, excess: Array) -> N
     pending = (scene[:, at.PENDING] + 1) * moved
     patience = xp.where(shifted, tuning.shift_patience, tuning.lost_patience)
     change = pending >= xp.where(doubt, patience, tuning.long_patience)
-    change |= view.relit > tuning.relit_share
+    change |= (view.relit > tuning.relit_share) | (view.tinted > tuning.tinted_share)
 
     brightness = state.balance[..., 2].mean(1)
     gain, lift = (part * ~(change | doubt) for part in _lighting_step(state.balance, tuning))
     step = gain + lift / (abs(brightness) + 1)
     trend = (tuning.trend_memory * scene[:, at.TREND] + step) * ~change
     drift = (tuning.drift_memory * scene[:, at.DRIFT] + step) * ~change
-    ramp = abs(trend) > tuning.ramp_trend
+    ramp = abs(trend) > xp.where(scene[:, at.MODE] == at.RAMP, tuning.ramp_end, tuning.ramp_trend)
     event = change | (ramp & (abs(drift) > tuning.ramp_drift))
 
     mode = xp.where(doubt, at.DOUBT, xp.where(ramp, at.RAMP, at.STEADY))
@@ -72,6 +75,7 @@ def assess(state: State, geometry: Geometry, tuning: Tuning, excess: Array) -> N
     scene[:, at.CALM] = (scene[:, at.CALM] + 1) * ~event
     scene[:, at.MATURITY] = (scene[:, at.MATURITY] + 1) * ~change
     scene[:, at.FLOOR] = noise_floor(scene, brightness, tuning)
+    scene[:, at.FLOOR] *= xp.where(ramp, tuning.ramp_floor, 1)
     scene[:, at.STRETCH] *= xp.where(abs(brightness) > tuning.overflow, 0.5, 1)
     # A guard over most of a changed view protects no object, only the old scene.
     state.flags[...] *= ~(change & covered)[:, None, None]
@@ -96,9 +100,18 @@ def _lighting_step(balance: Array, tuning: Tuning) -> tuple[Array, Array]:
 
 
 def _survey(
-    seen: Array, expected: Array, disturbed: Array, guarded: Array, floor: Array, tuning: Tuning
+    seen: Array,
+    expected: Array,
+    tint: Array,
+    excess: Array,
+    guarded: Array,
+    floor: Array,
+    tuning: Tuning,
 ) -> Survey:
-    """Compare S×rows×columns of cells with their expectation, tile by tile."""
+    """Compare S×rows×columns of cells with their expectation, tile by tile.
+
+    tint: S×2×rows×columns, the residual of Cb and Cr.
+    """
     xp = namespace(seen)
     rows, columns = (size // TILE * TILE for size in seen.shape[1:])
 
@@ -112,20 +125,21 @@ def _survey(
     seen_variance = tiles(seen * seen) - seen_mean * seen_mean
     variance = tiles(expected * expected) - mean * mean
     covariance = tiles(seen * expected) - seen_mean * mean
-    texture = variance / (floor[:, None, None] ** 2 + (tuning.relative_floor * mean) ** 2)
+    floor = floor[:, None, None]
+    texture = variance / (floor * floor + (tuning.relative_floor * mean) ** 2)
     textured = texture > 1
-    hit, cover = tiles(disturbed), tiles(guarded)
+    hit, cover = tiles(excess > tuning.low), tiles(guarded)
     alike = covariance * abs(covariance) > tuning.relit_correlation**2 * variance * seen_variance
+    changed = abs(seen_mean - mean) > tuning.relit_change * (abs(mean) + tuning.dark)
+    recoloured = abs(tiles(tint[:, 0])) + abs(tiles(tint[:, 1])) > tuning.relit_tint * floor
+    recoloured &= tiles(excess) > tuning.tint_excess
     broken = hit > tuning.broken_cells
     free = cover == 0
     witnesses = xp.where(textured, 1, tuning.flat_witness)
     seen_free, expected_free = (share(abs(level), free, 1e-3) + 1 for level in (seen_mean, mean))
     return Survey(
-        relit=share(
-            alike & (abs(seen_mean - mean) > tuning.relit_change * (abs(mean) + tuning.dark)),
-            textured,
-            tuning.relit_prior * hit[0].size + 1,
-        ),
+        relit=share(alike & (changed | recoloured), textured, tuning.relit_prior * hit[0].size + 1),
+        tinted=share(recoloured & (abs(seen_mean - mean) < floor), xp.ones_like(hit), 1),
         lost=share(broken, witnesses, 1e-6),
         broken=share(broken, texture.clip(tuning.flat_weight, 1), 1e-6),
         fill=share(hit, broken, 1e-6),

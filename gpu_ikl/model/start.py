@@ -57,13 +57,14 @@ def start(
     state.hidden[...] = 255
     unsure = window(geometry.quads_to_cells(replaced) > UNSURE_SHARE, 1, xp.maximum)
     state.flags[...] = unsure.astype("uint8") * at.UNSURE
-    moving = geometry.quads_to_cells(state.variance[:, :, 0])
+    luma, chroma = state.variance[:, :, 0], 2 * state.variance[:, :, 1]  # Cb and Cr add up
+    moving = geometry.quads_to_cells(xp.maximum(luma, chroma))
     moving = moving / (moving + MOVING_RESIDUAL**2)
     state.level[...] = STILL_LEVEL + MOVING_LEVEL * window(moving, 2, xp.add) / 25
 
     scene = state.scene
     rows, columns = geometry.height // 2 + 1, geometry.width // 2 + 1
-    tiles = state.variance[:, :, 0].reshape(geometry.streams, -1, at.QUAD_SIDE, at.QUAD_SIDE)
+    tiles = luma.reshape(geometry.streams, -1, at.QUAD_SIDE, at.QUAD_SIDE)
     variance = geometry.join(tiles)[:, :rows:4, :columns:4].reshape(geometry.streams, -1)
     scene[:, at.NOISE] = xp.sqrt(xp.median(variance, axis=1) / OUT_OF_SAMPLE)
     if alone:  # the frame's own grain stands in: a residual holds it twice

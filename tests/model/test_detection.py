@@ -39,12 +39,18 @@ def infrared(picture):
     return np.dstack([40 + 0.7 * picture[..., 2] + 0.3 * (255 - picture[..., 0])] * 3)
 
 
+def monochrome(picture):
+    return np.dstack([picture @ (0.114, 0.587, 0.299)] * 3)
+
+
 LIGHTING = {
     "off": lambda picture, time: picture * 0.4,
     "on": lambda picture, time: picture * 1.5,
     "glare": lambda picture, time: picture + 45,
     "one side": lambda picture, time: picture * np.linspace(0.3, 1, SIZE[1])[:, None],
     "infrared": lambda picture, time: infrared(picture),
+    "monochrome": lambda picture, time: monochrome(picture),
+    "white balance": lambda picture, time: picture * (0.8, 1, 1.15),
     "ramp down": lambda picture, time: picture * (1 - 0.55 * ramp(time)),
     "ramp up": lambda picture, time: picture * (1 + 0.6 * ramp(time)),
     "haze": lambda picture, time: picture + 60 * ramp(time),
@@ -54,7 +60,7 @@ LIGHTING = {
 @pytest.mark.parametrize("change", LIGHTING)
 def test_lighting_change_is_reported_and_a_walker_still_found(change):
     def draw(time):
-        picture, truth = with_box(GROUND, 130, 3 * (time - 60), 50, 20)
+        picture, truth = with_box(GROUND, 130, 3 * (time - 60), 50, 20, (20, 25, 130))
         return LIGHTING[change](picture, time - 80) if time >= 80 else picture, truth
 
     model = subtractor()
@@ -62,6 +68,42 @@ def test_lighting_change_is_reported_and_a_walker_still_found(change):
     assert model.scene_changes == 1
     assert false_share(masks[95:], truths[95:]) < 0.01
     assert recall(masks[80:], truths[80:]) > 0.85
+
+
+@pytest.mark.parametrize("to_colour", [False, True])
+def test_infrared_switch_is_noticed_where_only_the_water_has_colour(to_colour):
+    rng, shore = np.random.default_rng(0), monochrome(GROUND)
+
+    def draw(time):
+        picture = shore.copy()
+        picture[90:] = (160, 110, 80) + 9 * scenes.texture(SIZE, rng, 2)[90:, :, None]
+        return monochrome(picture) if (time >= 80) != to_colour else picture, None
+
+    model = subtractor()
+    masks, truths = watch(model, film(draw, 110))
+    assert model.scene_changes == 1
+    assert false_share(masks, truths) < 0.01
+
+
+def test_light_that_keeps_changing_colour_is_no_scene_change():
+    def draw(time):
+        tint = 14 * np.sin(0.9 * time) * np.float32([1.77, 0, -0.68])
+        return with_box(GROUND + tint, 90, 3 * (time - 60))
+
+    model = subtractor()
+    masks, truths = watch(model, film(draw, 130))
+    assert model.scene_changes == 0
+    assert f_measure(masks, truths) > 0.95
+
+
+def test_ramp_that_clips_one_colour_raises_no_alarm():
+    wall = GROUND.copy()
+    wall[:110] = 0.2 * wall[:110] + (110, 150, 185)
+    model = subtractor()
+    video = film(lambda time: (wall * (1 + 0.6 * ramp(max(time - 60, 0))), None), 120)
+    masks, truths = watch(model, video)
+    assert model.scene_changes == 1
+    assert false_share(masks[75:], truths[75:]) < 0.01
 
 
 @pytest.mark.parametrize(
@@ -208,7 +250,9 @@ def test_small_person_is_found_at_1080p():
 
 
 @pytest.mark.parametrize("speed", [8, 999])
-@pytest.mark.parametrize("surface", [np.float32(205), backdrop(seed=7)[..., ::-1] + 35])
+@pytest.mark.parametrize(
+    "surface", [np.float32(205), backdrop(seed=7)[..., ::-1] + 35, np.float32([60, 100, 185])]
+)
 def test_large_object_is_no_scene_change(surface, speed):
     def draw(time):
         truth = with_box(GROUND, 0, 0, SIZE[0], int(np.clip(speed * (time - 50), 0, 260)))[1]

@@ -69,6 +69,10 @@ def _gather(state: State, tuning: Tuning, work: Workspace, stream: int) -> None:
             work.seen[y + 1, x + 1] = features[at.SEEN, y, x]
         for x in range(work.columns):
             work.expected[y + 1, x + 1] = features[at.EXPECTED, y, x]
+        for plane, tint in ((1, work.blue_tint[y + 1]), (2, work.red_tint[y + 1])):
+            seen, expected = features[at.SEEN + plane, y], features[at.EXPECTED + plane, y]
+            for x in range(work.columns):
+                tint[x + 1] = f32(seen[x]) - f32(expected[x])
         for x in range(work.columns):
             work.guarded[y + 1, x + 1] = state.flags[stream, y, x] & at.GUARD > 0
     _repeat_border(work.excess, work.rows, work.columns)
@@ -157,7 +161,7 @@ def _renew_stale(
             flags[x] |= at.STALE
         if calm >= tuning.settling:
             flags[x] &= ~at.STALE
-        settled = still[x] == tuning.stale_frames and calm > tuning.stale_frames + 1
+        settled = min(still[x], calm - 2) == tuning.stale_frames
         if flags[x] & at.STALE and settled:
             flags[x] |= at.ABSORB
 

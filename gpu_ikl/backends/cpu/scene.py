@@ -31,7 +31,8 @@ def assess(state: State, tuning: Tuning, work: Workspace, stream: int) -> None:
     if not tuning.learning:
         scene[at.LIFT], scene[at.MODE] = 0, at.STEADY
         return
-    relit, lost_share, broken, fill, covered_share, jump = _survey(work, scene[at.FLOOR], tuning)
+    view = _survey(work, scene[at.FLOOR], tuning)
+    relit, tinted, lost_share, broken, fill, covered_share, jump = view
     lost = broken > tuning.broken_share and lost_share > tuning.lost_share
     shifted = broken > tuning.broken_share and _is_shifted(work, tuning)
     scattered = broken > tuning.scattered_share and fill < tuning.scattered_fill
@@ -39,7 +40,8 @@ def assess(state: State, tuning: Tuning, work: Workspace, stream: int) -> None:
     doubt = (lost or shifted) and not covered
     pending = scene[at.PENDING] + 1 if lost or shifted or scattered else 0
     patience = tuning.shift_patience if shifted else tuning.lost_patience
-    change = pending >= (patience if doubt else tuning.long_patience) or relit > tuning.relit_share
+    change = pending >= (patience if doubt else tuning.long_patience)
+    change = change or relit > tuning.relit_share or tinted > tuning.tinted_share
 
     gain, lift, brightness = _lighting_step(state.balance[stream], tuning)
     if change or doubt:
@@ -47,7 +49,7 @@ def assess(state: State, tuning: Tuning, work: Workspace, stream: int) -> None:
     step = gain + lift / (abs(brightness) + 1)
     trend = 0 if change else tuning.trend_memory * scene[at.TREND] + step
     drift = 0 if change else tuning.drift_memory * scene[at.DRIFT] + step
-    ramp = abs(trend) > tuning.ramp_trend
+    ramp = abs(trend) > (tuning.ramp_end if scene[at.MODE] == at.RAMP else tuning.ramp_trend)
     event = change or (ramp and abs(drift) > tuning.ramp_drift)
 
     mode = at.DOUBT if doubt else at.RAMP if ramp else at.STEADY
@@ -60,6 +62,7 @@ def assess(state: State, tuning: Tuning, work: Workspace, stream: int) -> None:
     scene[at.MATURITY] = 0 if change else scene[at.MATURITY] + 1
     floor = np.hypot(tuning.noise_floor * scene[at.NOISE], tuning.brightness_floor * brightness)
     scene[at.FLOOR] = min(max(floor, tuning.min_floor), tuning.max_floor)
+    scene[at.FLOOR] *= tuning.ramp_floor if ramp else 1
     scene[at.STRETCH] *= 0.5 if abs(brightness) > tuning.overflow else 1
     if change and covered:
         for y in range(state.flags.shape[1]):
@@ -95,19 +98,22 @@ def _lighting_step(balance: np.ndarray, tuning: Tuning) -> tuple[float, float, f
 
 
 @inline
-def _tile_means(work: Workspace, top: int, left: int, low: float) -> tuple[Vector, ...]:
+def _tile_means(work: Workspace, top: int, left: int, tuning: Tuning) -> tuple[Vector, ...]:
     """Means over 16 tiles side by side."""
-    seen = expected = seen2 = expected2 = product = hit = cover = splat(0)
+    seen = expected = seen2 = expected2 = product = hit = cover = blue = red = unusual = splat(0)
     for y in range(top + 1, top + 1 + TILE):
         index = (y, left + 1)
         frame, model = load_tiles(work.seen, index), load_tiles(work.expected, index)
         excess, guarded = load_tiles(work.excess, index), load_tiles(work.guarded, index)
+        cb, cr = load_tiles(work.blue_tint, index), load_tiles(work.red_tint, index)
         for x in range(TILE):
+            blue, red, unusual = blue + cb[x], red + cr[x], unusual + excess[x]
             a, b = frame[x] * (1 / at.LEVEL_UNIT), model[x] * (1 / at.LEVEL_UNIT)
             seen, expected, product = seen + a, expected + b, product + a * b
             seen2, expected2 = seen2 + a * a, expected2 + b * b
-            hit, cover = hit + above(excess[x], low), cover + guarded[x]
+            hit, cover = hit + above(excess[x], tuning.low), cover + guarded[x]
     unit = 1 / TILE**2
+    tint = (absolute(blue) + absolute(red)) * (unit / at.LEVEL_UNIT)
     return (
         seen * unit,
         expected * unit,
@@ -116,6 +122,7 @@ def _tile_means(work: Workspace, top: int, left: int, low: float) -> tuple[Vecto
         product * unit,
         hit * unit,
         cover * unit,
+        tint * above(unusual * unit, tuning.tint_excess),
     )
 
 
@@ -123,12 +130,12 @@ def _tile_means(work: Workspace, top: int, left: int, low: float) -> tuple[Vecto
 def _survey(work: Workspace, floor: float, tuning: Tuning) -> tuple[float, ...]:
     rows, columns = work.rows // TILE, work.columns // TILE
     relit = textures = lost = witnesses = damaged = weights = covered = splat(0)
-    seen_free = expected_free = free_tiles = hits = broken_tiles = splat(0)
+    seen_free = expected_free = free_tiles = hits = broken_tiles = tinted = splat(0)
     for row in range(rows):
         for column in range(0, columns, LANES):
             real = first_lanes(columns - column)
-            seen, mean, seen2, mean2, product, hit, cover = _tile_means(
-                work, row * TILE, column * TILE, tuning.low
+            seen, mean, seen2, mean2, product, hit, cover, tint = _tile_means(
+                work, row * TILE, column * TILE, tuning
             )
             variance, covariance = mean2 - mean * mean, product - seen * mean
             relative = tuning.relative_floor * mean
@@ -139,11 +146,10 @@ def _survey(work: Workspace, floor: float, tuning: Tuning) -> tuple[float, ...]:
             witness = maximum(textured, tuning.flat_witness * real)
             weight = minimum(maximum(texture, tuning.flat_weight), 1) * real
             free = real * (1 - above(cover, 0))
-            relit += (
-                alike
-                * above(absolute(seen - mean), tuning.relit_change * (absolute(mean) + tuning.dark))
-                * textured
-            )
+            step = tuning.relit_change * (absolute(mean) + tuning.dark)
+            recoloured = above(tint, tuning.relit_tint * floor)
+            relit += alike * maximum(above(absolute(seen - mean), step), recoloured) * textured
+            tinted += recoloured * above(splat(floor), absolute(seen - mean)) * real
             textures, covered = textures + textured, covered + cover * real
             lost, witnesses = lost + broken * witness, witnesses + witness
             damaged, weights = damaged + broken * weight, weights + weight
@@ -153,6 +159,7 @@ def _survey(work: Workspace, floor: float, tuning: Tuning) -> tuple[float, ...]:
     tiles, free_count = rows * columns, total(free_tiles) + 1e-3
     return (
         total(relit) / (total(textures) + tuning.relit_prior * tiles + 1.0),
+        total(tinted) / (tiles + 1.0),
         total(lost) / (total(witnesses) + 1e-6),
         total(damaged) / (total(weights) + 1e-6),
         total(hits) / (total(broken_tiles) + 1e-6),

@@ -17,6 +17,8 @@ class Workspace(NamedTuple):
     excess: np.ndarray
     seen: np.ndarray
     expected: np.ndarray
+    blue_tint: np.ndarray  # residuals of Cb and Cr
+    red_tint: np.ndarray
     guarded: np.ndarray
     marks: np.ndarray
     anywhere: np.ndarray  # bits of `marks` that some cell of the 3×3 window has ...
@@ -38,6 +40,8 @@ def workspace(geometry: Geometry) -> Workspace:
         excess=np.zeros(shape, "float32"),
         seen=np.zeros(shape, "int16"),
         expected=np.zeros(shape, "int16"),
+        blue_tint=np.zeros(shape, "float32"),
+        red_tint=np.zeros(shape, "float32"),
         guarded=np.zeros(shape, "uint8"),
         marks=np.zeros(shape, "uint8"),
         anywhere=np.zeros(shape, "uint8"),
