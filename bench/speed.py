@@ -10,15 +10,17 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import click
 import cv2
 import numba
 import numpy as np
 
-from gpu_ikl import BackgroundSubtractor, scenes
+from gpu_ikl import BackgroundSubtractor, createBackgroundSubtractorIKL, scenes
 from gpu_ikl.video import open_source
 
 SETTLED = 40  # frames after which both models are past their start
@@ -56,12 +58,14 @@ def seconds(action: Callable[..., object], *arguments: object) -> float:
     return time.perf_counter() - begun
 
 
-def race(frames: list[np.ndarray], backend: str) -> tuple[np.ndarray, np.ndarray]:
+def race(frames: list[np.ndarray], create: Callable[[], Any]) -> tuple[np.ndarray, np.ndarray]:
     """Milliseconds for each frame, ours and MOG2's: of alternating passes, each one's fastest."""
-    BackgroundSubtractor(backend=backend).apply_batch([frames[0][:64, :64]] * SETTLED)  # compiles
+    compiling = create()
+    for _ in range(SETTLED):
+        compiling.apply(frames[0][:64, :64])
     passes = []
     for _ in range(PASSES):
-        models = BackgroundSubtractor(backend=backend), cv2.createBackgroundSubtractorMOG2()
+        models = create(), cv2.createBackgroundSubtractorMOG2()
         passes.append([[seconds(model.apply, frame) * 1e3 for frame in frames] for model in models])
     ours, peer = (min(times, key=np.sum) for times in np.swapaxes(passes, 0, 1))
     return ours, peer
@@ -77,7 +81,7 @@ def apply_table(data: Path, scratch: Path) -> Iterator[Row]:
     for name, frames in clips(data):
         for threads in (1, 2):
             use_threads(threads)
-            ours, peer = race(frames, "cpu")
+            ours, peer = race(frames, BackgroundSubtractor)
             mean, peer_mean = ours[SETTLED:].mean(), peer[SETTLED:].mean()
             median, worst = np.percentile(ours[SETTLED:], [50, 99])
             ratios = f"{peer_mean / mean:.1f}×", f"{peer.sum() / ours.sum():.1f}×"
@@ -85,19 +89,22 @@ def apply_table(data: Path, scratch: Path) -> Iterator[Row]:
 
 
 def library_table(data: Path, scratch: Path) -> Iterator[Row]:
-    yield "Clip", "`apply_batch`, ms a frame", "`save`, ms", "`load`, ms", "File, bytes a pixel"
+    a_frame = (f"{name}, ms a frame" for name in ("MOG2", "Its stand-in", "`apply_batch`"))
+    yield "Clip", *a_frame, "`save`, ms", "`load`, ms", "File, bytes a pixel"
     use_threads(2)
     for name, frames in (
         ("street, 1920×1080", decoded(data / "timing/street_1080p.mp4")),
         ("highway, 320×240", decoded(data / "labelled/highway/input.mp4", 600)),
     ):
-        model, path = BackgroundSubtractor(backend="cpu"), scratch / "model.ikl"
+        model, path = BackgroundSubtractor(), scratch / "model.ikl"
         model.apply_batch(frames[:SETTLED])
         batches = [frames[first : first + 26] for first in range(SETTLED, len(frames), 26)]
         batch = sum(seconds(model.apply_batch, part) for part in batches) / len(frames[SETTLED:])
         save, load = seconds(model.save, path), seconds(BackgroundSubtractor.load, path)
         size = path.stat().st_size / frames[0][..., 0].size
-        yield name, f"{batch * 1e3:.2f}", f"{save * 1e3:.0f}", f"{load * 1e3:.0f}", f"{size:.0f}"
+        stand_in, peer = (t[SETTLED:].mean() for t in race(frames, createBackgroundSubtractorIKL))
+        per_frame = (f"{milliseconds:.2f}" for milliseconds in (peer, stand_in, batch * 1e3))
+        yield name, *per_frame, f"{save * 1e3:.0f}", f"{load * 1e3:.0f}", f"{size:.0f}"
 
 
 def python(*arguments: object, passes: int = PASSES, **variables: str) -> float:
@@ -113,13 +120,11 @@ def command_table(data: Path, scratch: Path) -> Iterator[Row]:
     yield "Command", "Seconds", "OpenCV loop", "Faster by"
     ours, peer = ("-m", "gpu_ikl"), ("-m", "bench.opencv_loop")
     for name in ("timing/street_1080p.mp4", "timing/highway_720p.mp4", "labelled/office/input.mp4"):
-        own = python(
-            *ours, "run", data / name, "-o", scratch / "run", "--overwrite", "--backend", "cpu"
-        )
+        own = python(*ours, "run", data / name, "-o", scratch / "run", "--overwrite")
         other = python(*peer, "run", data / name, scratch / "masks.mkv")
         yield f"`run {name}`", f"{own:.2f}", f"{other:.2f}", f"{other / own:.1f}×"
     for name in ("labelled/fall", "labelled/lobby"):
-        own = python(*ours, "evaluate", data / name, "--backend", "cpu")
+        own = python(*ours, "evaluate", data / name)
         other = python(
             *peer, "evaluate", data / name / "input.mp4", data / name / "groundtruth.mkv"
         )
@@ -149,10 +154,11 @@ def other_table(data: Path, scratch: Path) -> Iterator[Row]:
     frames = [
         cv2.resize(frame, (640, 480)) for frame in decoded(data / "timing/street_1080p.mp4", 0, 150)
     ]
-    ours, peer = (times[SETTLED:].mean() for times in race(frames, "numpy"))
+    create = partial(BackgroundSubtractor, backend="numpy")
+    ours, peer = (times[SETTLED:].mean() for times in race(frames, create))
     yield "`numpy` back end, 640×480", f"{1e3 / ours:.0f} frames/s, {ours / peer:.1f}× MOG2's time"
 
-    model, sizes = BackgroundSubtractor(backend="cpu"), []
+    model, sizes = BackgroundSubtractor(), []
     frames = decoded(data / "labelled/highway/input.mp4", 600, 1000)
     for _ in range(100):
         for frame in frames:
@@ -173,6 +179,7 @@ TABLES = {
 @click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.argument("tables", nargs=-1, type=click.Choice(list(TABLES)))
 def main(data: Path, tables: tuple[str, ...]) -> None:
+    os.environ["GPU_IKL_BACKEND"] = "cpu"
     for table in tables or TABLES:
         with tempfile.TemporaryDirectory() as scratch:
             for index, row in enumerate(TABLES[table](data, Path(scratch))):
