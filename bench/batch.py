@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from fractions import Fraction
+from itertools import islice
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -22,6 +23,7 @@ from gpu_ikl.batch.naming import result_folders
 from gpu_ikl.evaluation.discovery import find_sequences
 from gpu_ikl.evaluation.metrics import Counts
 from gpu_ikl.evaluation.sequences import Sequence
+from gpu_ikl.image_folder import list_images
 from gpu_ikl.outputs.playable import PlayableWriter
 from gpu_ikl.scenes import generate
 
@@ -67,6 +69,11 @@ def summary_in(folder: Path) -> dict:
 
 def repeated(video: Path, times: int, path: Path) -> Path:
     """The video `times` over, not encoded again."""
+    if video.is_dir():
+        path.mkdir()
+        for number, image in enumerate(list_images(video)[0] * times):
+            shutil.copy(image, path / f"{number}{image.suffix}")
+        return path
     with av.open(path, "w") as joined:
         for turn in range(times):
             with av.open(video) as part:
@@ -146,24 +153,30 @@ def planning(inputs: int) -> None:
 
 @main.command()
 @click.argument("folder", type=EXISTING)
-@click.option("--hold", default="5", help="Short, or each lead-in reaches back to the first frame.")
+@click.option("--hold", default="60")
 def cuts(folder: Path, hold: str) -> None:
-    """F-measure on the labelled sequences in FOLDER, straight and cut every four seconds."""
+    """F-measure on the labelled sequences in FOLDER, straight and cut every eight seconds.
+
+    Each is played twice and scored the second time. Otherwise nearly every lead-in would reach back
+    to the first frame, and the masks would be equal.
+    """
     table("Sequence", "Cuts", "F of `run`", "F of `batch`", "Difference")
     for sequence in find_sequences([folder]):
-        (source,) = (folder / sequence.name).glob("input*")
+        (once,) = (folder / sequence.name).glob("input*")
         with scratch() as out:
+            source = repeated(once, 2, out / f"twice{once.suffix}")
             cost("run", source, "-o", out / "run", "--hold", hold)
-            cost("batch", source, "-o", out, "--hold", hold, "--segment", 4)
-            straight, cut = (f_measure(sequence, out / name) for name in ("run", "input"))
-            count = len(summary_in(out / "input")["batch"]["cuts"])
+            cost("batch", source, "-o", out / "cut", "--hold", hold, "--segment", 8)
+            straight, cut = (f_measure(sequence, out / name) for name in ("run", "cut/twice"))
+            count = len(summary_in(out / "cut/twice")["batch"]["cuts"])
         row(sequence.name, count, f"{straight:.4f}", f"{cut:.4f}", f"{cut - straight:+.4f}")
 
 
 def f_measure(sequence: Sequence, result: Path) -> float:
     counts = Counts()
     with av.open(result / "masks.mkv") as masks:
-        for sample, mask in zip(sequence.samples(), masks.decode(video=0), strict=False):
+        second = islice(masks.decode(video=0), summary_in(result)["frames"] // 2, None)
+        for sample, mask in zip(sequence.samples(), second, strict=False):
             if sample.truth:
                 counts += sample.truth.count(mask.to_ndarray())
     return counts.metrics()["f_measure"] or 0

@@ -210,7 +210,9 @@ class _VideoFile(Source):
                 damaged = sum(picture.is_corrupt for picture in pictures)
             except MemoryError:  # no fault of the file's
                 raise
-            except av.FFmpegError:
+            except av.FFmpegError as error:
+                if self._stream.cctx.is_hwaccel and not isinstance(error, av.InvalidDataError):
+                    raise _nvdec_failure(self.path, error) from error  # not to pass for damage
                 pictures, damaged = [], 1
             lacks_data = packet is not None and packet.is_corrupt
             found.damaged_frames += max(damaged, lacks_data)
@@ -280,11 +282,13 @@ def open_source(
     try:  # only now, so that what is wrong with the file is not blamed on the GPU
         container = av.open(f"file:{path}", hwaccel=HWAccel("cuda", allow_software_fallback=False))
     except (av.FFmpegError, RuntimeError) as error:
-        raise BackendError(
-            f"{path}: NVDEC cannot decode it here ({error}); leave out --nvdec"
-        ) from error
+        raise _nvdec_failure(path, error) from error
     with container:
         yield _VideoFile(path, container, frame_rate, threads)
+
+
+def _nvdec_failure(path: Path, error: Exception) -> BackendError:
+    return BackendError(f"{path}: NVDEC cannot decode it here ({error}); leave out --nvdec")
 
 
 def _checked_rate(path: Path, track: int, guess: Fraction) -> Fraction:

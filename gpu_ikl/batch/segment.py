@@ -70,6 +70,8 @@ def _entered(
                 frame = next(frames, None)
             except SeekError:
                 continue
+            if frame is None and piece.start == 0:
+                raise InputError(f"no frame could be decoded by {source.decoder}")
             if before is None or witness(frame) == before.following:
                 yield source, chain([frame], frames) if frame else None
                 return

@@ -1,5 +1,7 @@
 """The `gpu-ikl` command. Commands import the engine inside their functions, so help is quick."""
 
+import atexit
+import gc
 import signal
 from typing import Any
 
@@ -40,3 +42,4 @@ class _Group(click.Group):
 @click.version_option(package_name="gpu-ikl")
 def main() -> None:
     """Find what moves in front of a moving background."""
+    atexit.register(gc.freeze)  # a last search through Numba's objects would delay the exit

@@ -10,7 +10,7 @@ import click
 
 from gpu_ikl.cli.event_options import event_options
 from gpu_ikl.cli.file_options import file_options
-from gpu_ikl.cli.options import ModelOptions, model_options, parse_seconds
+from gpu_ikl.cli.options import ModelOptions, model_options, output_option, parse_seconds
 from gpu_ikl.cli.run import IncompleteSource
 from gpu_ikl.errors import InputError
 
@@ -25,14 +25,7 @@ _BAR = "{percentage:3.0f}%|{bar}| {n:.1f}/{total} videos [{elapsed}<{remaining}]
 
 @click.command()
 @click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
-@click.option(
-    "-o",
-    "--output",
-    required=True,
-    type=click.Path(path_type=Path),
-    metavar="DIR",
-    help="Folder for batch.json and a folder of results for each video.",
-)
+@output_option("Folder for batch.json and a folder of results for each video.")
 @click.option(
     "--overwrite", is_flag=True, help="Process again the videos whose file or settings changed."
 )

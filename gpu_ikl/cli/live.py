@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from gpu_ikl.cli.event_options import event_options
-from gpu_ikl.cli.options import ModelOptions, model_options
+from gpu_ikl.cli.options import ModelOptions, model_options, output_option
 from gpu_ikl.errors import InputError
 from gpu_ikl.live.outlet import Outlet
 
@@ -26,14 +26,7 @@ _log = logging.getLogger(__name__)
 
 @click.command()
 @click.argument("sources", nargs=-1, required=True, metavar="SOURCE...")
-@click.option(
-    "-o",
-    "--output",
-    required=True,
-    type=click.Path(path_type=Path),
-    metavar="DIR",
-    help="Folder for events.jsonl and the checkpoints.",
-)
+@output_option("Folder for events.jsonl and the checkpoints.")
 @click.option("--preview", is_flag=True, help="Serve a page, /metrics and /health.")
 @click.option(
     "--host",

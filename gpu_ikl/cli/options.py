@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import fields
 from functools import wraps
+from pathlib import Path
 from typing import Any
 
 import click
@@ -17,6 +18,13 @@ def parse_seconds(text: str | float) -> float | None:
     if not 0 < float(text) < math.inf:
         raise ValueError("give a positive number of seconds, or 'forever'")
     return float(text)
+
+
+def output_option(description: str) -> Any:
+    folder = click.Path(path_type=Path)
+    return click.option(
+        "-o", "--output", required=True, type=folder, metavar="DIR", help=description
+    )
 
 
 backend_option = click.option(

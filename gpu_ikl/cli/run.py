@@ -9,7 +9,7 @@ import click
 
 from gpu_ikl.cli.event_options import event_options
 from gpu_ikl.cli.file_options import file_options
-from gpu_ikl.cli.options import ModelOptions, model_options
+from gpu_ikl.cli.options import ModelOptions, model_options, output_option
 
 if TYPE_CHECKING:
     from gpu_ikl.events import EventSettings
@@ -24,14 +24,7 @@ class IncompleteSource(click.ClickException):
 
 @click.command()
 @click.argument("source", type=click.Path(path_type=Path, readable=False))
-@click.option(
-    "-o",
-    "--output",
-    required=True,
-    type=click.Path(path_type=Path),
-    metavar="DIR",
-    help="Folder for masks.mkv, events.csv and summary.json.",
-)
+@output_option("Folder for masks.mkv, events.csv and summary.json.")
 @click.option("--overwrite", is_flag=True, help="Replace the results that DIR already holds.")
 @file_options
 @event_options

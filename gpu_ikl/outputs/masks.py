@@ -54,12 +54,12 @@ class MaskFile:
 
 
 class MaskWriter:
-    """Encodes up to `threads` masks at once, or each in the caller's thread if that is 1."""
+    """Encodes on half of `threads`, leaving the rest to the model; with 1, in the caller's."""
 
     def __init__(self, path: Path, first: Frame, frame_rate: Fraction, threads: int = 1) -> None:
         self._file = MaskFile(path, first.size, frame_rate)
-        self._threads = min(threads, _MOST_ENCODERS)
-        self._pool = ThreadPoolExecutor(self._threads)
+        self._encoders = min(threads // 2, _MOST_ENCODERS)
+        self._pool = ThreadPoolExecutor(self._encoders or 1)
         self._own = local()  # each thread's encoder
         self._pending: deque[tuple[Future[bytes], int]] = deque()
         self._last_mask = np.empty(0, np.uint8)
@@ -70,14 +70,14 @@ class MaskWriter:
         if not np.array_equal(mask, self._last_mask):  # a quiet scene is encoded once
             self._last_mask, self._last_code = mask, self._start_encoding(mask)
         self._pending.append((self._last_code, frame.pts))
-        self._append(leave=QUEUE_DEPTH + self._threads)
+        self._append(leave=QUEUE_DEPTH + self._encoders)
 
     def close(self) -> None:
         with closing(self._file), self._pool:
             self._append(leave=0)
 
     def _start_encoding(self, mask: np.ndarray) -> Future[bytes]:
-        if self._threads > 1:
+        if self._encoders:
             return self._pool.submit(self._encode, mask)
         code: Future[bytes] = Future()
         code.set_result(self._encode(mask))
