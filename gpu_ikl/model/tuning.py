@@ -65,7 +65,7 @@ class Tuning(NamedTuple):
     persistence: float = 1.5  # head start of last frame's interior
     persistence_level: float = 5  # × the cell's level is taken off that, so trees get none
     speck_weight: float = 0  # of a single cell's excess, against the 3×3 mean
-    min_mass: float = 150
+    min_mass: float = 120
     mass_slack: float = 0.15
     softness: float = 0.35  # a residual that keeps this share past an outline is light
     outline_share: float = 0.4  # of the nearby peak, for a pixel of an outline cell
@@ -83,7 +83,7 @@ class Tuning(NamedTuple):
     pattern_veto: float = 0.25  # weight of a changed pattern against a soft outline
     restless_age: float = 90  # a cell this old that still changes ...
     restless_energy: float = 11  # ... and half fits is like a leaf in a rising wind
-    restless_votes: float = 7  # of such a cell, against 1 of any other
+    restless_votes: float = 3  # of such a cell, against 1 of any other
     restless_majority: float = 100
     hold: float = 1800
 

@@ -145,6 +145,22 @@ def test_slow_crowd_in_the_warm_up_is_found_and_leaves_no_ghosts():
     assert f_measure(masks[100:], truths[100:]) > 0.95
 
 
+def test_lane_that_is_never_empty_is_not_learned():
+    rng, road = np.random.default_rng(1), backdrop(contrast=5)
+    paints = rng.choice([60, 195], (40, 1)) + rng.uniform(-35, 35, (40, 3))
+    lengths = np.stack([rng.integers(24, 40, 40), rng.integers(10, 30, 40)], 1).ravel()
+    car = np.repeat(np.arange(80), lengths)  # odd numbers are gaps
+
+    def draw(time):
+        truth = np.zeros(SIZE, bool)
+        in_view = car[3 * time : 3 * time + SIZE[1]]
+        truth[100:122] = in_view % 2 == 0
+        return np.where(truth[..., None], paints[in_view // 2], road), truth
+
+    masks, truths = watch(subtractor(), film(draw, 500))
+    assert f_measure(masks[400:], truths[400:]) > 0.95
+
+
 def parks(time, colour=(40, 50, 180)):
     """An object that arrives by frame 70 and stays."""
     return with_box(GROUND, 90, min(120, 8 * (time - 55)), 60, 40, colour)
