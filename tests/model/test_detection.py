@@ -148,7 +148,7 @@ def test_slow_crowd_in_the_warm_up_is_found_and_leaves_no_ghosts():
 def test_lane_that_is_never_empty_is_not_learned():
     rng, road = np.random.default_rng(1), backdrop(contrast=5)
     paints = rng.choice([60, 195], (40, 1)) + rng.uniform(-35, 35, (40, 3))
-    lengths = np.stack([rng.integers(24, 40, 40), rng.integers(10, 30, 40)], 1).ravel()
+    lengths = np.stack([rng.integers(24, 40, 40), rng.integers(25, 65, 40)], 1).ravel()
     car = np.repeat(np.arange(80), lengths)  # odd numbers are gaps
 
     def draw(time):
