@@ -9,7 +9,9 @@ from rig import SECRET, footage, mjpeg_camera, read_events, wait_for
 
 from gpu_ikl import BackgroundSubtractor, Camera, EventSettings, Watch, Zone
 from gpu_ikl.errors import InputError
+from gpu_ikl.frame import Layout
 from gpu_ikl.live import backlog
+from gpu_ikl.live.checkpoints import Checkpoint
 from gpu_ikl.settings import Settings
 
 
@@ -115,3 +117,12 @@ def test_default_names_differ_and_do_not_depend_on_order(tmp_path):
     assert list(Watch(sources[::-1], tmp_path).status) == names[::-1]
     with pytest.raises(InputError, match="2 cameras are named 'door'"):
         Watch([Camera(source, "door") for source in sources], tmp_path)
+
+
+def test_checkpoint_names_stay_as_released(tmp_path):
+    """Under another name, the checkpoints that users have would no longer be found."""
+    camera = Camera("rtsp://me:secret@127.0.0.1/main?channel=1", "Front door")
+    layout = Layout(1280, 720, False, 8, False, False, False, False)
+    assert (
+        Checkpoint(tmp_path, camera, layout).path.name == "Front-door-1280x720-b9f834a40059.model"
+    )
