@@ -109,12 +109,14 @@ def clips(video: Path) -> None:
 @main.command()
 @click.argument("video", type=EXISTING)
 @click.option("--times", default=30, help="Copies of the MP4 in the shorter video.")
-def length(video: Path, times: int) -> None:
+@click.option("--container", default="mp4", help="MP4 has an index, which grows; ts has none.")
+def length(video: Path, times: int, container: str) -> None:
     """Time and memory for a long video, and for one ten times as long."""
     table("Frames", "Segments", "Time", "Largest process")
     for copies in (times, 10 * times):
         with scratch() as folder:
-            spent = cost("batch", repeated(video, copies, folder / "a.mp4"), "-o", folder)
+            source = repeated(video, copies, folder / f"a.{container}")
+            spent = cost("batch", source, "-o", folder)
             summary = summary_in(folder / "a")
         segments = len(summary["batch"]["cuts"]) + 1
         row(

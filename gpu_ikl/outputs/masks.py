@@ -4,6 +4,7 @@ from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from fractions import Fraction
+from itertools import count
 from pathlib import Path
 from threading import local
 
@@ -14,10 +15,11 @@ from gpu_ikl.frame import Frame
 from gpu_ikl.stages import QUEUE_DEPTH
 
 FORMAT_VERSION = 1
-# FFV1's cheapest and, on masks, smallest settings. Every frame is a key frame. Lossless H.264
+# FFV1's cheapest and, on masks, smallest settings. Each frame is coded alone. Lossless H.264
 # takes a third of the time, but OpenCV reads it back inexactly at odd heights.
 _FFV1_OPTIONS = {"level": "1", "coder": "rice", "context": "0", "g": "1"}
 _MOST_ENCODERS = 8
+_SEEK_INTERVAL = 16  # the muxer keeps each frame that is marked as a key in memory, for its index
 
 
 def _configure(encoder: av.VideoCodecContext, size: tuple[int, int]) -> None:
@@ -39,6 +41,7 @@ class MaskFile:
         self._stream = self._container.add_stream("ffv1", frame_rate)
         _configure(self._stream.cctx, size)
         self._duration = round(1 / frame_rate / Frame.time_base)
+        self._numbers = count()
 
     def append(self, code: bytes, pts: int) -> None:
         packet = av.Packet(code)
@@ -46,7 +49,7 @@ class MaskFile:
         packet.time_base = Frame.time_base
         packet.pts = packet.dts = pts
         packet.duration = self._duration
-        packet.is_keyframe = True
+        packet.is_keyframe = next(self._numbers) % _SEEK_INTERVAL == 0
         self._container.mux(packet)
 
     def close(self) -> None:

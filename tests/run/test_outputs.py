@@ -3,6 +3,7 @@ from fractions import Fraction
 from itertools import accumulate
 
 import av
+import cv2
 import numpy as np
 import pytest
 from hypothesis import example, given
@@ -109,3 +110,14 @@ def test_results_that_appear_during_a_run_are_not_overwritten(tmp_path):
         (scratch / "masks.mkv").write_text("ours")
         (tmp_path / "masks.mkv").write_text("theirs")
     assert contents(tmp_path) == {"masks.mkv": "theirs"}
+
+
+def test_a_reader_can_seek_to_any_mask(tmp_path):
+    masks = np.uint8([np.full((8, 8), value) for value in range(50)])
+    images = np.zeros((50, 8, 8, 3), np.uint8)
+    file = cv2.VideoCapture(
+        write(MaskWriter, tmp_path / "m.mkv", images, masks, range(0, 2000, 40))
+    )
+    for number in (37, 5, 49, 16):
+        file.set(cv2.CAP_PROP_POS_FRAMES, number)
+        assert file.read()[1].max() == number
