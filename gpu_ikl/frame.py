@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
+from pathlib import Path
 from typing import ClassVar, Self
 
 import av
@@ -10,8 +11,10 @@ import cv2
 import numpy as np
 from av.video.reformatter import ColorRange, Colorspace, Interpolation
 
+from gpu_ikl.errors import InputError
 from gpu_ikl.planes import Planes
 
+MAX_PIXELS = 1 << 27  # four times 8K
 _DEPTHS = (8, 9, 10, 12, 14, 16)  # FFmpeg has a grey and a 4:2:0 format for each
 # Without these flags, equal pixels in different formats take routes that round differently.
 _EXACT = Interpolation.AREA | Interpolation.ACCURATE_RND | Interpolation.BITEXACT
@@ -128,6 +131,13 @@ class Frame:
         """A new H×W×3 uint8 image. Exact for 8-bit grey and RGB sources."""
         picture = self.picture.reformat(self.layout.width, self.layout.height, "bgr24", threads=1)
         return self.layout.upright(picture.to_ndarray().copy())
+
+
+def check_size(path: Path, width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        raise InputError(
+            f"{path}: frames of {width}×{height} are over the limit of {MAX_PIXELS:,} pixels"
+        )
 
 
 def _is_rgb(picture: av.VideoFrame) -> bool:

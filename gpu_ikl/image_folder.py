@@ -1,5 +1,6 @@
 """Which files of a folder are the frames of a video, in which order, and reading them."""
 
+import io
 import re
 from collections import defaultdict
 from itertools import pairwise
@@ -7,9 +8,11 @@ from pathlib import Path
 
 import av
 import cv2
+import imagesize
 import numpy as np
 
 from gpu_ikl.errors import InputError
+from gpu_ikl.frame import check_size
 
 _IMAGE_SUFFIX = re.compile(r"\.(bmp|jp2|jpe?g|p[gnp]m|png|tiff?|webp)", re.IGNORECASE)
 _NUMBER = re.compile(r"(\d+)")
@@ -52,10 +55,13 @@ def list_images(folder: Path) -> tuple[list[Path], list[Path]]:
 
 def read_image(path: Path) -> av.VideoFrame | None:
     """The upright picture at its own depth, or None if the file is damaged."""
-    data = np.fromfile(path, np.uint8)
+    data = path.read_bytes()
+    check_size(path, *imagesize.get(io.BytesIO(data)))  # OpenCV would allocate gigabytes
     try:
-        image = cv2.imdecode(data, cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH)
-    except cv2.error:  # empty, or declares an absurd size
+        image = cv2.imdecode(
+            np.frombuffer(data, np.uint8), cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH
+        )
+    except cv2.error:  # empty
         return None
     if image is None:
         return None

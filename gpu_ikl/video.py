@@ -18,15 +18,15 @@ from av.stream import Disposition
 
 from gpu_ikl.ending import Ending
 from gpu_ikl.errors import BackendError, InputError
-from gpu_ikl.frame import Frame, Layout
+from gpu_ikl.frame import MAX_PIXELS, Frame, Layout, check_size
 from gpu_ikl.image_folder import list_images, read_image
 from gpu_ikl.timeline import Timeline
 
 __all__ = ["Frame", "Irregularities", "Source", "open_source"]
 
 DEFAULT_FRAME_RATE = Fraction(25)
-MAX_PIXELS = 1 << 27  # four times 8K
 _RATE_SAMPLE = 256  # packets
+_LIMIT = {"max_pixels": str(MAX_PIXELS)}  # decoders check it before they allocate
 _TEXT_CODECS = {"ansi", "bintext", "idf", "xbin"}  # FFmpeg can play text files as video
 
 
@@ -94,7 +94,10 @@ class Source(ABC):
     def __iter__(self) -> Iterator[SourceFrame]:
         yield from self._frames(self._pictures(None, seek=False), None)
         if not self._placed:
-            raise InputError(f"{self.path}: no frame could be decoded")
+            raise InputError(  # a decoder's error does not say which
+                f"{self.path}: no frame could be decoded: they are damaged, or over the limit of "
+                f"{MAX_PIXELS:,} pixels"
+            )
 
     def frames_from(
         self, packet: int, entry: KeyFrame | None, layout: Layout, *, seek: bool
@@ -124,17 +127,9 @@ class Source(ABC):
 
     def _frames(self, pictures: _Pictures, layout: Layout | None) -> Iterator[SourceFrame]:
         for picture, origin in pictures:
-            self._check_size(picture.width, picture.height)
             layout = layout or Layout.of(picture)
             pts = self.place(origin.stamp, layout.upright_size(picture.width, picture.height))
             yield SourceFrame(picture, layout, pts, origin=origin)
-
-    def _check_size(self, width: int, height: int) -> None:
-        if width * height > MAX_PIXELS:
-            raise InputError(
-                f"{self.path}: frames of {width}×{height} are over the limit of "
-                f"{MAX_PIXELS:,} pixels"
-            )
 
 
 class _ImageFolder(Source):
@@ -175,6 +170,7 @@ class _VideoFile(Source):
         # Frame threads cost a fifth more CPU time, and lose the frames after damage near the end.
         stream.cctx.thread_type = "SLICE"
         stream.cctx.thread_count = threads
+        stream.cctx.options = dict(_LIMIT)
         self.decoder = f"{stream.cctx.name}{' (nvdec)' * stream.cctx.is_hwaccel}"
         self._container, self._stream = container, stream
         self._timed = Flags.no_timestamps not in Flags(container.format.flags)
@@ -185,7 +181,7 @@ class _VideoFile(Source):
         super().__init__(path, rate, stream.frames or None)
         seconds = Fraction(container.duration or 0, av.time_base)
         self.expected_frames = self.frame_count or round(seconds * self.frame_rate) or None
-        self._check_size(stream.cctx.width, stream.cctx.height)
+        check_size(path, stream.cctx.width, stream.cctx.height)
 
     def survey(self) -> Iterator[KeyFrame | None]:
         for number, packet in enumerate(self._packets(Ending(self._container, self._stream))):
@@ -280,7 +276,8 @@ def open_source(
             yield source
             return
     try:  # only now, so that what is wrong with the file is not blamed on the GPU
-        container = av.open(f"file:{path}", hwaccel=HWAccel("cuda", allow_software_fallback=False))
+        gpu = HWAccel("cuda", allow_software_fallback=False)
+        container = av.open(f"file:{path}", options=_LIMIT, hwaccel=gpu)
     except (av.FFmpegError, RuntimeError) as error:
         raise _nvdec_failure(path, error) from error
     with container:
@@ -306,7 +303,7 @@ def _checked_rate(path: Path, track: int, guess: Fraction) -> Fraction:
 def _open_container(path: Path) -> InputContainer:
     try:
         # With "file:", a colon in the name is not taken for a protocol.
-        return av.open(f"file:{path}")
+        return av.open(f"file:{path}", options=_LIMIT)
     except av.FFmpegError as error:
         cause = "" if isinstance(error, OSError) else "not a video, or its header is missing: "
         raise InputError(f"{path}: {cause}{error.strerror}") from error

@@ -1,6 +1,7 @@
 """The table of files as people have them. Each holds `saving.scene`, or is refused."""
 
 import os
+import struct
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -23,9 +24,11 @@ from files.saving import (
     in_latin_1,
     joined,
     overwritten,
+    png_declaring,
     scene,
     then,
     video,
+    video_of_pngs,
 )
 from run.recordings import add_sound, packet_spans
 
@@ -94,6 +97,15 @@ def _zero_from(packet):
 
 def _second_size(frames, first):
     return [cv2.resize(frame, (192, 144)) for frame in frames[first:]]
+
+
+def _jpeg_declaring(side):
+    data = cv2.imencode(".jpg", np.zeros((24, 40, 3), np.uint8))[1].tobytes()
+    return data.replace(struct.pack(">HH", 24, 40), struct.pack(">HH", side, side), 1)
+
+
+def _folder_with(name, content):
+    return then(images(f"{{}}{Path(name).suffix}"), file_of(name, content))
 
 
 _CONTAINERS = {  # the other pairs have no standard, or FFmpeg cannot write them
@@ -205,10 +217,18 @@ CASES = {
     },
 }
 
+OVERSIZED = {
+    "huge video": video_of_pngs("a.mov", (16_000, 16_000), lambda: [png_declaring(16_000)] * 9),
+    "huge frames in a small video": video_of_pngs("a.mov", SIZE, lambda: [png_declaring(16_000)]),
+    "huge raw video": file_of("a.y4m", b"YUV4MPEG2 W16000 H16000 F25:1 Ip C420\nFRAME\n"),
+    "huge PNG": _folder_with("5.png", png_declaring(100_000)),
+    "huge JPEG": _folder_with("5.jpg", _jpeg_declaring(30_000)),
+}
 # Each gives exit status 1, and one line that holds these words.
 REFUSED = {
     "empty": (file_of("a.mp4", b""), "empty"),
     "web page": (file_of("a.mp4", b"<html>Not found</html>\n" * 50), "not a video"),
     "mp4 cut before its index": (cut_inside(CLEAN, 50), "header is missing"),
     "five frames": (video("a.mp4", convert=lambda frames: frames[40:45]), "too short"),
+    **{name: (save, "over the limit") for name, save in OVERSIZED.items()},
 }

@@ -1,5 +1,8 @@
 """One labelled scene, and the ways in which devices and mishaps leave it on disk."""
 
+import struct
+import zlib
+from fractions import Fraction
 from functools import cache
 
 import av
@@ -140,3 +143,27 @@ def in_latin_1(data):
 
 def as_png(image):
     return cv2.imencode(".png", image)[1].tobytes()
+
+
+def png_declaring(side):
+    """A PNG of 16-bit colour whose header promises a square, and whose data soon stops."""
+    data = bytearray(as_png(np.zeros((8, 8, 3), np.uint16)))
+    data[16:24] = struct.pack(">II", side, side)
+    data[29:33] = struct.pack(">I", zlib.crc32(data[12:29]))
+    return bytes(data)
+
+
+def video_of_pngs(name, size, pngs):
+    """The container states `size`, whatever the pictures say."""
+
+    def save(folder):
+        with av.open(folder / name, "w") as container:
+            stream = container.add_mux_stream("png", 25, width=size[1], height=size[0])
+            for index, png in enumerate(pngs()):
+                packet = av.Packet(png)
+                packet.stream, packet.time_base = stream, Fraction(1, 25)
+                packet.pts, packet.dts, packet.is_keyframe = index, index, True
+                container.mux(packet)
+        return folder / name
+
+    return save

@@ -9,14 +9,20 @@ import sys
 import zipfile
 
 import pytest
-from files.cases import CLEAN
-from files.saving import scene
+from files.cases import CLEAN, OVERSIZED
+from files.saving import SIZE, as_png, png_declaring, scene, video_of_pngs
 
 from gpu_ikl import BackgroundSubtractor
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc and setpriv")
 
 MOST_MEGABYTES = 300  # the imports take about 150
+RUN_EACH = """
+from gpu_ikl.cli import main
+for path in paths:
+    with suppress(SystemExit):
+        main(["run", path, "-o", f"{path}-out", "--backend", "numpy"])
+"""
 LOAD_EACH = """
 from gpu_ikl import BackgroundSubtractor
 from gpu_ikl.errors import InputError
@@ -29,7 +35,7 @@ for path in paths:
 
 
 def messages_within_memory(code, paths):
-    start = "import sys\npaths = sys.argv[1:]"
+    start = "import sys\nfrom contextlib import suppress\npaths = sys.argv[1:]"
     program = f"{start}{code}print(open('/proc/self/status').read())"
     result = subprocess.run(
         [sys.executable, "-c", program, *paths],
@@ -40,6 +46,20 @@ def messages_within_memory(code, paths):
     )
     assert int(re.search(r"VmHWM:\s*(\d+) kB", result.stdout)[1]) < MOST_MEGABYTES * 1024
     return result.stderr.splitlines()
+
+
+def test_oversized_frames_are_refused_before_they_take_memory(tmp_path_factory):
+    paths = [save(tmp_path_factory.mktemp("huge")) for save in OVERSIZED.values()]
+    messages = messages_within_memory(RUN_EACH, paths)
+    assert ["over the limit" in message for message in messages] == [True] * len(paths)
+
+
+def test_an_oversized_frame_in_mid_video_is_skipped_and_takes_no_memory(tmp_path):
+    pngs = [as_png(image) for image in scene()[0]]
+    pngs[60] = png_declaring(16_000)
+    path = video_of_pngs("a.mov", SIZE, lambda: pngs)(tmp_path)
+    [message] = messages_within_memory(RUN_EACH, [path])
+    assert "damaged frames" in message
 
 
 def test_absurd_model_files_are_refused_before_they_take_memory(tmp_path):

@@ -271,7 +271,7 @@ def test_a_file_with_nothing_left_to_decode(tmp_path):
 
 def test_oversized_frames_are_refused_on_opening(tmp_path, monkeypatch):
     path = write_video(tmp_path / "a.mp4", IMAGES[:2])
-    monkeypatch.setattr(video, "MAX_PIXELS", 128 * 96 - 1)
+    monkeypatch.setattr("gpu_ikl.frame.MAX_PIXELS", 128 * 96 - 1)
     with pytest.raises(InputError, match="128×96 are over the limit"), video.open_source(path):
         pass
 
