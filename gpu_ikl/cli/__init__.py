@@ -2,7 +2,9 @@
 
 import atexit
 import gc
+import io
 import signal
+import sys
 from typing import Any
 
 import click
@@ -43,3 +45,5 @@ class _Group(click.Group):
 def main() -> None:
     """Find what moves in front of a moving background."""
     atexit.register(gc.freeze)  # a last search through Numba's objects would delay the exit
+    if isinstance(sys.stdout, io.TextIOWrapper):  # redirected on Windows, it lacks most letters
+        sys.stdout.reconfigure(errors="backslashreplace")

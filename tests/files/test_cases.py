@@ -19,8 +19,8 @@ from gpu_ikl.image_folder import list_images
 each_case = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 
 
-def invoke(*arguments):
-    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+def invoke(*arguments, charset="utf-8"):
+    return CliRunner(charset).invoke(main, list(map(str, arguments)), catch_exceptions=False)
 
 
 def as_sequence(source, size, frames):
@@ -121,6 +121,15 @@ def test_a_missing_source_gets_one_line(tmp_path):
         [line] = result.stderr.splitlines()
         assert result.exit_code == 1
         assert "missing: no such file" in line.lower()
+
+
+def test_names_that_the_output_cannot_encode_are_escaped(tmp_path):
+    source = video("門.mp4")(tmp_path)
+    run = invoke("run", source, "-o", tmp_path / "門", charset="cp1252")
+    evaluate = invoke("evaluate", as_sequence(source, SIZE, FRAMES), charset="cp1252")
+    for result in (run, evaluate):
+        assert result.exit_code == 0
+        assert r"\u9580" in result.stdout
 
 
 def test_a_clip_shorter_than_the_warm_up_can_be_run_but_not_scored(outcome):
