@@ -1,22 +1,15 @@
 """Shared fixtures. This must import on a GPU machine that has neither hypothesis nor PyAV."""
 
 import importlib.util
-import os
 
 import pytest
+from toolchain import require_tool
 
 if importlib.util.find_spec("hypothesis"):
     from hypothesis import settings
 
     settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25)
     settings.load_profile("quick")
-
-
-def require_tool(why_missing):
-    if why_missing and os.environ.get("GPU_IKL_REQUIRE_TOOLCHAIN") == "1":
-        pytest.fail(why_missing, pytrace=False)
-    if why_missing:
-        pytest.skip(why_missing)
 
 
 @pytest.fixture

@@ -8,8 +8,8 @@ import socket
 
 import av.logging
 import pytest
-from conftest import require_tool
 from rig import PASSWORD, SECRET, Command, fetch, footage, read_events, wait_for
+from toolchain import require_tool
 
 from bench import rtsp
 from gpu_ikl import Camera, Watch
