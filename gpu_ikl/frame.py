@@ -15,6 +15,7 @@ from gpu_ikl.errors import InputError
 from gpu_ikl.planes import Planes
 
 MAX_PIXELS = 1 << 27  # four times 8K
+DECODER_LIMIT = {"max_pixels": str(MAX_PIXELS)}  # decoders check it before they allocate
 _DEPTHS = (8, 9, 10, 12, 14, 16)  # FFmpeg has a grey and a 4:2:0 format for each
 # Without these flags, equal pixels in different formats take routes that round differently.
 _EXACT = Interpolation.AREA | Interpolation.ACCURATE_RND | Interpolation.BITEXACT

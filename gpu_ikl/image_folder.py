@@ -30,7 +30,7 @@ def list_images(folder: Path) -> tuple[list[Path], list[Path]]:
     The frames are the images whose names differ only in their numbers. Hidden files and files
     of other types are in neither list.
     """
-    images = sorted(filter(_is_image, folder.iterdir()), key=_natural_key)
+    images = sorted(filter(is_image, folder.iterdir()), key=_natural_key)
     if not images:
         raise InputError(f"{folder}: the folder holds no images")
     by_pattern = defaultdict(list)
@@ -71,7 +71,7 @@ def read_image(path: Path) -> av.VideoFrame | None:
     return av.VideoFrame.from_numpy_buffer(image, pixel_format)  # type: ignore[arg-type]
 
 
-def _is_image(path: Path) -> bool:
+def is_image(path: Path) -> bool:
     return bool(_IMAGE_SUFFIX.fullmatch(path.suffix)) and path.name[0] != "." and not path.is_dir()
 
 

@@ -18,7 +18,7 @@ from av.stream import Disposition
 
 from gpu_ikl.ending import Ending
 from gpu_ikl.errors import BackendError, InputError
-from gpu_ikl.frame import MAX_PIXELS, Frame, Layout, check_size
+from gpu_ikl.frame import DECODER_LIMIT, MAX_PIXELS, Frame, Layout, check_size
 from gpu_ikl.image_folder import list_images, read_image
 from gpu_ikl.timeline import Timeline
 
@@ -26,7 +26,6 @@ __all__ = ["Frame", "Irregularities", "Source", "open_source"]
 
 DEFAULT_FRAME_RATE = Fraction(25)
 _RATE_SAMPLE = 256  # packets
-_LIMIT = {"max_pixels": str(MAX_PIXELS)}  # decoders check it before they allocate
 _TEXT_CODECS = {"ansi", "bintext", "idf", "xbin"}  # FFmpeg can play text files as video
 
 
@@ -170,7 +169,7 @@ class _VideoFile(Source):
         # Frame threads cost a fifth more CPU time, and lose the frames after damage near the end.
         stream.cctx.thread_type = "SLICE"
         stream.cctx.thread_count = threads
-        stream.cctx.options = dict(_LIMIT)
+        stream.cctx.options = dict(DECODER_LIMIT)
         self.decoder = f"{stream.cctx.name}{' (nvdec)' * stream.cctx.is_hwaccel}"
         self._container, self._stream = container, stream
         self._timed = Flags.no_timestamps not in Flags(container.format.flags)
@@ -277,7 +276,7 @@ def open_source(
             return
     try:  # only now, so that what is wrong with the file is not blamed on the GPU
         gpu = HWAccel("cuda", allow_software_fallback=False)
-        container = av.open(f"file:{path}", options=_LIMIT, hwaccel=gpu)
+        container = av.open(f"file:{path}", options=DECODER_LIMIT, hwaccel=gpu)
     except (av.FFmpegError, RuntimeError) as error:
         raise _nvdec_failure(path, error) from error
     with container:
@@ -303,7 +302,7 @@ def _checked_rate(path: Path, track: int, guess: Fraction) -> Fraction:
 def _open_container(path: Path) -> InputContainer:
     try:
         # With "file:", a colon in the name is not taken for a protocol.
-        return av.open(f"file:{path}", options=_LIMIT)
+        return av.open(f"file:{path}", options=DECODER_LIMIT)
     except av.FFmpegError as error:
         cause = "" if isinstance(error, OSError) else "not a video, or its header is missing: "
         raise InputError(f"{path}: {cause}{error.strerror}") from error

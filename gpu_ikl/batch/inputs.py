@@ -11,7 +11,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
-from gpu_ikl.image_folder import _is_image as is_image
+from gpu_ikl.image_folder import is_image
 from gpu_ikl.outputs.folder import EVENTS, SUMMARY, results_in
 from gpu_ikl.pipeline import MIN_FRAMES
 

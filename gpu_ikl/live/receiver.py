@@ -14,6 +14,7 @@ import av.logging
 from av.container import InputContainer
 from av.format import Flags
 
+from gpu_ikl.frame import DECODER_LIMIT
 from gpu_ikl.live.backlog import Arrival, Backlog, Connection
 from gpu_ikl.live.camera import Camera
 from gpu_ikl.live.status import Status
@@ -102,6 +103,7 @@ class Receiver:
             camera.address.reveal(),
             format="v4l2" if is_device else None,
             container_options=options,
+            options=DECODER_LIMIT,
             timeout=camera.timeout,
         )
 
@@ -111,6 +113,7 @@ class Receiver:
         if not isinstance(stream, av.VideoStream) or stream.cctx is None:
             raise _NoVideoError
         stream.cctx.thread_type = "SLICE"  # frame threads hold frames back
+        stream.cctx.options = dict(DECODER_LIMIT)
         timed = Flags.no_timestamps not in Flags(container.format.flags)
         connection = Connection(stream.cctx, timed)
         opened = last_video = time.monotonic()
