@@ -19,6 +19,7 @@ STILL_LEVEL, MOVING_LEVEL = 0.2, 0.9  # a cell's first level, and what motion ad
 MOVING_RESIDUAL = 8  # grey levels at which a cell counts as half moving
 UNSURE_SHARE = 0.15  # of a cell's samples replaced, beyond which the median may be an object
 LONG_AGO = 1e6
+HEAP_BYTES = 30 << 20
 
 Blocks = tuple[int, slice]  # a stream and some of its blocks
 
@@ -44,6 +45,8 @@ def start(
     replaced = xp.zeros((geometry.streams, geometry.blocks, at.QUADS), "float32")
     # Pieces keep the temporaries in a CPU's cache and within a GPU's memory.
     piece = 32 if xp.__name__ == "numpy" else 4096
+    # Once glibc has freed a block this large, it stops returning each piece's memory to the system.
+    xp.empty(HEAP_BYTES, "uint8")
 
     def start_piece(blocks: Blocks) -> None:
         frames = fill_missing(xp.ascontiguousarray(samples[:, *blocks]))
