@@ -122,10 +122,11 @@ def _edges(box: Box) -> tuple[int, int, int, int]:
 def _shift(before: tuple[int, ...], after: tuple[int, ...], extent: int, is_settled: bool) -> float:
     """How far two opposite edges both moved the same way: growing is not travelling.
 
-    Of an object that the picture's border cuts off, only the visible part's centre tells. That is
-    too little after a scene change, whose remains shrink towards the border.
+    Of an object that comes in across the picture's border, only the visible part's centre tells.
+    That is too little after a scene change, or for what shrinks, as a patch of light does.
     """
     near, far = after[0] - before[0], after[1] - before[1]
-    if is_settled and (before[0] == after[0] == 0 or before[1] == after[1] == extent):
+    at_border = before[0] == after[0] == 0 or before[1] == after[1] == extent
+    if is_settled and at_border and far > near:
         return (near + far) / 2
     return min(near, far, key=abs) if near * far > 0 else 0

@@ -126,6 +126,11 @@ def test_a_scene_change_explains_all_but_a_traveller(counted):
     assert spans(standing(100, 280), changes=[counted]) == [(100, 280)]
 
 
+def test_light_that_shrinks_to_the_border_before_a_change_is_counted_does_not_travel():
+    patch = {frame: (0, 60, 180 - frame, 40) for frame in range(100, 131)}
+    assert spans(patch, changes=[125]) == []
+
+
 def test_warm_up_explains_all_but_a_traveller():
     assert spans(standing(0, 30)) == []
     assert spans(walker(0, 30)) == [(0, 30)]
