@@ -38,27 +38,35 @@ class BackgroundSubtractorIKL:
         self.model = BackgroundSubtractor()
         self._shadow_value = SHADOW_VALUE
         self._mixture: dict[str, float] = {}
-        # Like OpenCV, the constructor takes 0 or less to mean the default.
-        self.setHistory(history if _number("history", history) > 0 else HISTORY)
-        positive = _number("varThreshold", varThreshold) > 0
+        # Like OpenCV, the constructor takes None, 0 or less to mean the default.
+        self.setHistory(history if _number("history", history or 0) > 0 else HISTORY)
+        positive = _number("varThreshold", varThreshold or 0) > 0
         self.setVarThreshold(varThreshold if positive else VAR_THRESHOLD)
-        self.setDetectShadows(detectShadows)
+        self.setDetectShadows(detectShadows is None or detectShadows)
 
-    def apply(
-        self,
-        image: Any,
-        fgmask: Any = None,
-        learningRate: float = -1,
-        *,
-        knownForegroundMask: Any = None,
-    ) -> Array:
+    def apply(self, image: Any, *arguments: Any, **keywords: Any) -> Array:
         """The H×W uint8 mask of `image`, in `fgmask` if that has this shape and type.
+
+        OpenCV's two forms are apply(image, fgmask=None, learningRate=-1) and
+        apply(image, knownForegroundMask, fgmask=None, learningRate=-1).
 
         learningRate: negative follows `history`, 0 freezes, 1 restarts from this image, and a
             value between stands for a history of 1 / learningRate frames.
         knownForegroundMask: H×W; where it is not zero, the mask is 255 and nothing is learned.
         """
-        rate = _number("learningRate", learningRate)
+        if len(arguments) > 2 or (len(arguments) == 2 and getattr(arguments[1], "ndim", 0) > 1):
+            return self._apply(image, *arguments[1:], knownForegroundMask=arguments[0], **keywords)
+        return self._apply(image, *arguments, **keywords)
+
+    def _apply(
+        self,
+        image: Any,
+        fgmask: Any = None,
+        learningRate: float | None = None,
+        *,
+        knownForegroundMask: Any = None,
+    ) -> Array:
+        rate = -1 if learningRate is None else _number("learningRate", learningRate)
         if rate:
             memory = round(min(1 / rate if rate > 0 else self._history, MAX_HOLD_FRAMES)) or 1
             self.model.adjust(learning=True, memory_frames=memory, hold_frames=memory)
@@ -105,7 +113,7 @@ class BackgroundSubtractorIKL:
         return self._history
 
     def setHistory(self, history: int) -> None:
-        self._history = round(_number("history", history, least=1))
+        self._history = round(_number("history", history, least=0))
 
     def getVarThreshold(self) -> float:
         return self._var_threshold

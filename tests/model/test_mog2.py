@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 import pytest
-from footage import backdrop, eventful, film, with_box
+from footage import backdrop, film, with_box
 
-from gpu_ikl import BackgroundSubtractor, createBackgroundSubtractorIKL
+from gpu_ikl import BackgroundSubtractor, createBackgroundSubtractorIKL, scenes
 from gpu_ikl.errors import InputError
 
 SIZE = (120, 160)
@@ -156,7 +156,7 @@ def test_has_every_getter_and_setter_and_warns_of_the_idle_ones():
 
 
 def test_after_warm_up_it_is_the_plain_model():
-    video = eventful((72, 100), 70)
+    video = [frame for frame, _ in scenes.generate("waves", frames=130)]
     subtractor = createBackgroundSubtractorIKL()
     masks = np.array([subtractor.apply(frame) for frame in video])
     plain = BackgroundSubtractor(memory_frames=500, hold_frames=500, label_shadows=True)
@@ -168,6 +168,29 @@ def test_one_noisy_frame_is_enough():
     first, second = (shots(dark, seed=seed, noise=7)[0] for seed in (1, 2))
     subtractor.apply(first)
     assert_empty(subtractor.apply(second, learningRate=0))
+
+
+def test_known_foreground_can_be_the_second_argument(create):
+    subtractor, known = create(), BOX.astype(np.uint8) * 255
+    if "knownForegroundMask" not in subtractor.apply.__doc__:
+        pytest.skip("this OpenCV has no knownForegroundMask")
+    learned(subtractor)
+    for rest in ((None, -1), (np.zeros(SIZE, np.uint8),)):
+        assert_finds_box(subtractor.apply(shots(GROUND)[0], known, *rest))
+
+
+def test_none_stands_for_the_default(create):
+    subtractor = create(None, None, None)
+    assert (subtractor.getHistory(), subtractor.getVarThreshold()) == (500, 16)
+    assert subtractor.getDetectShadows()
+    assert_empty(learned(subtractor, learningRate=None))
+
+
+def test_object_that_is_there_for_most_of_the_start_is_learned(create):
+    subtractor = create()
+    learned(subtractor, count=2)
+    assert_finds_box(learned(subtractor, WITH_BOX, 1))
+    assert_empty(learned(subtractor, WITH_BOX, 40))
 
 
 def test_foreground_known_from_the_first_frame_leaves_no_trace():
