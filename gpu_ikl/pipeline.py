@@ -3,7 +3,6 @@
 `process` takes these steps in one go. `batch` takes the same ones, but tallies afterwards.
 """
 
-import os
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -12,6 +11,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
+from loky import cpu_count
 
 from gpu_ikl.detector import AnyFrame, Detector, ModelFactory
 from gpu_ikl.errors import InputError
@@ -40,9 +40,9 @@ def process(
 ) -> Summary:
     """Write the results of `source` to `folder`. After an exception, its files are as they were."""
     check_not_a_result(source.path, folder)
-    if outputs.clips and not (source.path.is_file() or source.path.is_dir()):
-        raise InputError(f"{source.path}: clips need a source that can be read twice, not a pipe")
-    threads = os.cpu_count() or 1
+    if outputs.clips:
+        check_rereadable(source.path, "cutting clips")
+    threads = cpu_count()
 
     with staged_results(folder, overwrite) as scratch, ExitStack() as stages:
         detector = Detector(new_model, events)
@@ -56,6 +56,11 @@ def process(
                 on_frame()
         elapsed = time.perf_counter() - started
         return tally.conclude(elapsed, **detector.facts(), decoder=source.decoder, batch=None)
+
+
+def check_rereadable(path: Path, purpose: str) -> None:
+    if path.exists() and not (path.is_file() or path.is_dir()):
+        raise InputError(f"{path}: {purpose} needs a source that can be read twice, not a pipe")
 
 
 @contextmanager

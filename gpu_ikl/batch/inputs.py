@@ -11,6 +11,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
+from gpu_ikl.batch.report import REPORT
 from gpu_ikl.image_folder import is_image
 from gpu_ikl.outputs.folder import EVENTS, SUMMARY, results_in
 from gpu_ikl.pipeline import MIN_FRAMES
@@ -38,6 +39,8 @@ def find_inputs(arguments: Iterable[str], output: Path) -> Inputs:
     inputs, search = Inputs(), _Search(output)
     for argument in arguments:
         path = _absolute(argument)
+        if search.is_own_result(path):  # the shell has expanded a pattern
+            continue
         if os.path.lexists(path) or not glob.has_magic(argument):
             root = path if os.path.isdir(path) else path.parent
             found = list(search.videos_at(path, inputs))
@@ -45,11 +48,13 @@ def find_inputs(arguments: Iterable[str], output: Path) -> Inputs:
             fixed = takewhile(lambda part: not glob.has_magic(part), Path(argument).parts)
             root = _absolute(Path(*fixed))
             found = list(search.matches(argument, inputs))
-        if not found:
+        if not found and not search.is_in_output(path):
             inputs.unusable.setdefault(path, "no videos were found there")
         inputs.videos += [Video(video, _name(video, root)) for video in found]
     unique = {os.path.realpath(video.path): video for video in reversed(inputs.videos)}
     inputs.videos = list(reversed(unique.values()))
+    taken = {video.path for video in inputs.videos}
+    inputs.ignored = sorted({file for file in inputs.ignored if not {file, file.parent} & taken})
     return inputs
 
 
@@ -67,10 +72,24 @@ class _Search:
         self._output = output.resolve()
 
     def matches(self, pattern: str, inputs: Inputs) -> Iterator[Path]:
+        """A pattern that spells out an extension is taken at its word."""
+        suffixes = VIDEO_SUFFIXES | {Path(pattern).suffix.lower()} - {""}
         for match in sorted(glob.glob(pattern, recursive=True)):
             path = _absolute(match)
-            if path not in _finished_results(path.parent):
+            if self.is_own_result(path) or path in _finished_results(path.parent):
+                continue
+            if os.path.isdir(path) or path.suffix.lower() in suffixes:
                 yield from self.videos_at(path, inputs)
+            else:
+                inputs.ignored.append(path)
+
+    def is_in_output(self, path: Path) -> bool:
+        return os.path.exists(path) and path.resolve().is_relative_to(self._output)
+
+    def is_own_result(self, path: Path) -> bool:
+        return self.is_in_output(path) and (
+            path.name == REPORT or path in _finished_results(path.parent)
+        )
 
     def videos_at(
         self, path: Path, inputs: Inputs, above: frozenset[Path] = frozenset()
@@ -91,7 +110,9 @@ class _Search:
             yield path
         else:
             yield from videos
-            inputs.ignored += sorted({*files} - {*videos})
+            inputs.ignored += [
+                file for file in {*files} - {*videos} if not self.is_own_result(file)
+            ]
         above |= {path.resolve()}  # links can form a loop
         for folder in folders:
             if folder.resolve() not in above | {self._output}:

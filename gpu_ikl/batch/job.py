@@ -17,6 +17,7 @@ from gpu_ikl.model_options import ModelOptions
 from gpu_ikl.outputs import Outputs
 from gpu_ikl.outputs.folder import SUMMARY
 from gpu_ikl.outputs.summary import read_summary
+from gpu_ikl.pipeline import check_rereadable
 from gpu_ikl.video import Source, open_source
 
 Identity = dict[str, Any]  # all that a result depends on, as JSON holds it
@@ -55,7 +56,7 @@ class Job:
         return open_source(self.source, self.recipe.frame_rate, nvdec=nvdec, threads=1)
 
     def identity(self) -> Identity:
-        return {"file": _fingerprint(self.source), **self.recipe.choices()}
+        return {"file": fingerprint(self.source), **self.recipe.choices()}
 
     def finished(self) -> dict[str, Any] | None:
         """The summary of a result that is up to date. Raises ChangedError for any other."""
@@ -86,10 +87,9 @@ def describe_change(before: Identity, now: Identity) -> str | None:
     return f"settings have changed ({', '.join(changed)})" if changed else None
 
 
-def _fingerprint(source: Path) -> str:
+def fingerprint(source: Path) -> str:
     """Of sizes and times of modification; reading an archive to hash it would take hours."""
-    if source.exists() and not (source.is_dir() or source.is_file()):
-        raise InputError("batch needs a source that can be read twice, not a pipe")
+    check_rereadable(source, "a batch")
     files = list_images(source)[0] if source.is_dir() else [source]
     facts = [(status.st_size, status.st_mtime_ns) for status in map(Path.stat, files)]
     return sha256(repr(facts).encode()).hexdigest()[:16]

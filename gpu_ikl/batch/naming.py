@@ -7,6 +7,7 @@ from hashlib import sha256
 from pathlib import Path
 
 from gpu_ikl.batch.inputs import Video
+from gpu_ikl.batch.job import fingerprint
 from gpu_ikl.batch.report import REPORT
 from gpu_ikl.errors import InputError
 from gpu_ikl.outputs.folder import SUMMARY, is_result_name
@@ -23,11 +24,14 @@ def result_folders(videos: Sequence[Video], output: Path) -> Iterator[Path]:
     for path, name in videos:
         plain = output / name
         suffixed = output / f"{name}-{path_digest(path)[:8]}"
-        is_reserved = name.name[:1] in ("", ".") or is_result_name(name.name) or name.name == REPORT
+        if name.parts[:1] == (REPORT,):
+            suffixed = output / f"{REPORT}-{path_digest(path)[:8]}" / name.relative_to(REPORT)
+        is_reserved = name.name[:1] in ("", ".") or is_result_name(name.name)
+        is_reserved |= name.parts[:1] == (REPORT,)
         if is_reserved or os.path.exists(suffixed / SUMMARY):  # noqa: PTH110 (it never raises)
             yield suffixed
-        elif owner := _owner(plain):
-            yield plain if os.path.realpath(owner) == os.path.realpath(path) else suffixed
+        elif (is_own := _holds_results_of(path, plain)) is not None:
+            yield plain if is_own else suffixed
         else:
             yield plain if wishes[_folded(name)] == 1 else suffixed
 
@@ -36,11 +40,14 @@ def _folded(name: Path) -> str:
     return str(name).casefold()  # the output may lie on a file system that ignores case
 
 
-def _owner(folder: Path) -> Path | None:
-    """The source of the results in `folder`, unless it has been moved or deleted."""
+def _holds_results_of(video: Path, folder: Path) -> bool | None:
+    """Whether the results in `folder` came from `video`, which may have moved. None: no results."""
     try:
-        summary = read_summary(folder / SUMMARY)
-        source = summary and Path(summary["source"]["path"])
-        return source if source and source.exists() else None
+        if (summary := read_summary(folder / SUMMARY)) is None:
+            return None
+        source = Path(summary["source"]["path"])
+        if source.exists() or not summary.get("batch"):
+            return os.path.realpath(source) == os.path.realpath(video)
+        return bool(summary["batch"]["made_from"]["file"] == fingerprint(video))
     except (InputError, OSError):  # the video's own turn reports it
         return None

@@ -126,7 +126,8 @@ def _process(
     videos, ignored, unusable = inputs.videos, inputs.ignored, inputs.unusable
     outcomes = [report.Outcome(str(path), None, "failed", why) for path, why in unusable.items()]
     if not videos:
-        raise InputError(report.printable(f"{outcomes[0].source}: {outcomes[0].error}"))
+        path, why = next(iter(unusable.items()), (output, "no videos were found there"))
+        raise InputError(report.printable(f"{path}: {why}"))
     with claimed(output), closing(workers):  # no worker outlasts the claim
         for outcome in outcomes:
             announce(outcome)

@@ -54,6 +54,20 @@ def interrupt(clip, out, monkeypatch, *flags):
     assert saved_pieces(out)
 
 
+def test_a_namesake_never_takes_the_results_of_a_video_that_is_gone(clip, out, tmp_path):
+    invoke("batch", clip, "-o", out)
+    before = (out / "a/masks.mkv").read_bytes()
+    moved = clip.rename(tmp_path / "a.mp4")
+    invoke("batch", moved, "-o", out)
+    assert statuses(out) == {"a": "skipped"}
+    moved.unlink()
+    (tmp_path / "next").mkdir()
+    invoke("batch", write_video(tmp_path / "next/a.mp4", IMAGES[:40]), "-o", out, "--overwrite")
+    ((folder, status),) = statuses(out).items()
+    assert folder.startswith("a-") and status == "done"
+    assert (out / "a/masks.mkv").read_bytes() == before
+
+
 def test_a_cut_video_gets_all_that_run_writes_and_one_event_across_its_cuts(clip, out, tmp_path):
     flags = ("--overlay", "--boxes", "--clips", "--padding", 0.2)
     invoke("run", clip, "-o", tmp_path / "run", *flags)

@@ -59,8 +59,32 @@ def test_results_and_loops_of_links_are_not_searched(folders, tmp_path):
     assert folders(["a.mp4", "out/b.mp4", *results], ".", "old/*.mkv") == {"a.mp4": "a"}
 
 
+@pytest.mark.parametrize("arguments", [["a.mp4", "out"], ["**/*"], ["a.mp4", "out/batch.json"]])
+def test_the_output_among_the_inputs_is_passed_over(folders, tmp_path, arguments):
+    results = [f"out/a/{name}" for name in ("masks.mkv", "events.csv", "summary.json")]
+    folders(["a.mp4", "out/batch.json", *results])
+    inputs = find_inputs([*arguments, "out/a", "out/a/masks.mkv"], tmp_path / "out")
+    assert ([video.path.name for video in inputs.videos], inputs.unusable) == (["a.mp4"], {})
+    assert not inputs.ignored
+
+
+def test_a_pattern_takes_videos_only_unless_it_names_an_extension(folders, tmp_path):
+    files = ["in/a.mp4", "in/b.odd", "in/notes", *(f"in/stills/{n}.png" for n in range(8))]
+    assert (
+        folders(files, "in/**") == folders([], "in/*") == {"in/a.mp4": "a", "in/stills": "stills"}
+    )
+    assert folders([], "in/*.odd") == {"in/b.odd": "b"}
+    ignored = find_inputs(["in/**"], tmp_path / "out").ignored
+    assert [path.name for path in ignored] == ["b.odd", "notes"]
+
+
+def test_a_folder_cannot_take_the_place_of_the_report(folders):
+    (folder,) = folders(["in/batch.json/a.mp4"], "in").values()
+    assert folder.startswith("batch.json-") and folder.endswith("/a")
+
+
 def test_what_is_passed_over_is_listed(folders, tmp_path):
     folders(["in/a.mp4", "in/b.xyz", "empty/notes.txt"])
     inputs = find_inputs(["in", "empty", "*.avi", "gone.mp4"], tmp_path / "out")
-    assert [path.name for path in inputs.ignored] == ["b.xyz", "notes.txt"]
+    assert [path.name for path in inputs.ignored] == ["notes.txt", "b.xyz"]
     assert [path.name for path in inputs.unusable] == ["empty", "*.avi", "gone.mp4"]
