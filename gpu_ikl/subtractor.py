@@ -10,7 +10,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from gpu_ikl import backends, frames, model_file
+from gpu_ikl import backends, frames
+from gpu_ikl.atomic import replacing
 from gpu_ikl.backends.arrays import ArrayEngine, to_host
 from gpu_ikl.blas import single_threaded_blas
 from gpu_ikl.errors import InputError, NotReadyError
@@ -195,7 +196,7 @@ class BackgroundSubtractor:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, atomically."""
-        with model_file.replacing(Path(path)) as file:
+        with replacing(Path(path)) as file:
             self._snapshot().write(file)
 
     @classmethod
@@ -208,11 +209,14 @@ class BackgroundSubtractor:
         """A pickle holds the model file, so that it opens wherever and whenever that does."""
         file = io.BytesIO()
         self._snapshot().write(file)
-        return {"model_file": file.getvalue(), "backend": self._requested_backend}
+        own = vars(BackgroundSubtractor(backend="numpy"))
+        added = {name: value for name, value in vars(self).items() if name not in own}
+        return {"model_file": file.getvalue(), "backend": self._requested_backend, "added": added}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         snapshot = Snapshot.read(io.BytesIO(state["model_file"]), "the pickled model")
         vars(self).update(vars(BackgroundSubtractor._restore(snapshot, state["backend"])))
+        vars(self).update(state["added"])  # by a subclass, or by the caller
 
     def _snapshot(self) -> Snapshot:
         state = State(*map(to_host, self._engine.state)) if self._engine else None

@@ -10,7 +10,7 @@ class Tuning(NamedTuple):
 
     # Subspace.
     forgetting: float = 0.975  # per update
-    min_spread: float = 32  # one level a pixel: a weaker component costs time and is below any floor
+    min_spread: float = 32  # one level a pixel; a weaker component only costs time
     min_spread_ratio: float = 0.01  # ... or lost in the rounding of the strongest
     min_visible: float = 0.25  # share of a batch that must be background for an update
     pivot_tolerance: float = 1e-5  # these two steer the twins' small SVD

@@ -1,26 +1,19 @@
 """JSON files that name their format and its version."""
 
 import json
-import os
 from importlib.metadata import version
 from pathlib import Path
-from secrets import token_hex
 from typing import Any
 
+from gpu_ikl.atomic import replacing
 from gpu_ikl.errors import InputError
 
 
 def write_document(path: Path, kind: str, kind_version: int, fields: dict[str, Any]) -> None:
     """Replace `path` in one step."""
     header = {"format": kind, "format_version": kind_version, "gpu_ikl_version": version("gpu-ikl")}
-    partial = path.with_name(f".{token_hex(8)}.partial")
-    try:
-        with partial.open("x", encoding="ascii") as file:
-            print(json.dumps(header | fields, indent=2, allow_nan=False), file=file, flush=True)
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with replacing(path) as file:
+        file.write(f"{json.dumps(header | fields, indent=2, allow_nan=False)}\n".encode())
 
 
 def read_document(path: Path, kind: str, kind_version: int) -> dict[str, Any] | None:

@@ -68,6 +68,12 @@ def test_copy_goes_on_as_the_original_does_and_shares_nothing(create, clone, mom
     assert (np.array([twin.apply(frame) for frame in VIDEO[moment:]]) == expected).all()
 
 
+def test_copy_keeps_attributes_that_were_added():
+    model = BackgroundSubtractor()
+    model.camera = ["door"]
+    assert copy.deepcopy(model).camera == ["door"]
+
+
 def test_pickle_keeps_only_a_back_end_that_was_asked_for(monkeypatch):
     automatic, asked = map(
         pickle.dumps, (BackgroundSubtractor(), BackgroundSubtractor(backend="cpu"))

@@ -53,7 +53,7 @@ def compiled(function: Kernel, arguments: tuple[Any, ...], frame: slice = slice(
         dispatcher = numba.njit(**OPTIONS)(function)
         try:
             dispatcher.enable_caching()
-            how_often = "once: the result is cached"
+            how_often = "once for each type of frame: the result is cached"
         except RuntimeError:  # neither the install folder nor the user's cache is writable
             how_often = "at every start, until NUMBA_CACHE_DIR names a writable folder"
         with event.install_listener("numba:compile", _Announcer(how_often)):
