@@ -189,8 +189,8 @@ def test_none_stands_for_the_default(create):
 def test_object_that_is_there_for_most_of_the_start_is_learned(create):
     subtractor = create()
     learned(subtractor, count=2)
-    assert_finds_box(learned(subtractor, WITH_BOX, 1))
-    assert_empty(learned(subtractor, WITH_BOX, 40))
+    assert learned(subtractor, WITH_BOX, 1)[BOX].all()
+    assert not learned(subtractor, WITH_BOX, 40)[BOX].any()
 
 
 def test_foreground_known_from_the_first_frame_leaves_no_trace():
