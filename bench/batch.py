@@ -1,4 +1,4 @@
-"""Figures of `batch` and `run`, as whole commands: `python -m bench.batch --help`."""
+"""How `batch` scales, and what its cuts cost: `python -m bench.batch --help`."""
 
 import json
 import os
@@ -11,7 +11,6 @@ from contextlib import closing, contextmanager
 from fractions import Fraction
 from itertools import islice
 from pathlib import Path
-from statistics import median
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
@@ -35,16 +34,16 @@ class Cost(NamedTuple):
     peak_mib: float  # of the largest process
 
 
-def start(*arguments: object, module: str = "gpu_ikl") -> subprocess.Popen[bytes]:
-    command = [sys.executable, "-m", module, *map(str, arguments)]
+def start(*arguments: object) -> subprocess.Popen[bytes]:
+    command = [sys.executable, "-m", "gpu_ikl", *map(str, arguments)]
     return subprocess.Popen(command, stdout=subprocess.DEVNULL)
 
 
-def cost(*arguments: object, module: str = "gpu_ikl") -> Cost:
+def cost(*arguments: object) -> Cost:
     started = time.perf_counter()
-    _, status, usage = os.wait4(start(*arguments, module=module).pid, 0)
+    _, status, usage = os.wait4(start(*arguments).pid, 0)
     if status:
-        raise click.ClickException(f"{module} {arguments[0]} failed")
+        raise click.ClickException(f"{arguments[0]} failed")
     return Cost(time.perf_counter() - started, usage.ru_maxrss / 1024)
 
 
@@ -92,18 +91,6 @@ def repeated(video: Path, times: int, path: Path) -> Path:
 @click.group()
 def main() -> None:
     """Each command prints a Markdown table. Run one twice if the kernels are not compiled yet."""
-
-
-@main.command()
-@click.argument("video", type=EXISTING)
-def clips(video: Path) -> None:
-    """Twenty copies of VIDEO: one `run` after another, and one `batch`."""
-    with scratch() as folder:
-        copies = [shutil.copy(video, folder / f"{n}{video.suffix}") for n in range(20)]
-        runs = sum(cost("run", copy, "-o", f"{copy}.out").seconds for copy in copies)
-        batch = cost("batch", *copies, "-o", folder / "out").seconds
-    table("Clip", "Twenty runs", "One batch", "Ratio")
-    row(video.name, f"{runs:.1f} s", f"{batch:.1f} s", f"{runs / batch:.2f}")
 
 
 @main.command()
@@ -182,28 +169,6 @@ def f_measure(sequence: Sequence, result: Path) -> float:
             if sample.truth:
                 counts += sample.truth.count(mask.to_ndarray())
     return counts.metrics()["f_measure"] or 0
-
-
-@main.command()
-@click.argument("videos", nargs=-1, type=EXISTING)
-@click.option("--repeats", default=3)
-def run(videos: tuple[Path, ...], repeats: int) -> None:
-    """Frames a second of `run`, start-up included, beside a plain OpenCV loop with MOG2."""
-    table("Video", "Frames", "OpenCV", "`run`", "Ratio", "`run --no-masks`")
-    for video in videos:
-        with scratch() as out:
-            ours = ("run", video, "-o", out, "--overwrite")
-            rounds = [
-                (
-                    cost("run", video, out / "mog2.mkv", module="bench.opencv_loop").seconds,
-                    cost(*ours).seconds,
-                    cost(*ours, "--no-masks").seconds,
-                )
-                for _ in range(repeats)
-            ]
-            frames = summary_in(out)["frames"]
-        peer, masks, bare = (frames / median(times) for times in zip(*rounds, strict=True))
-        row(video.name, frames, f"{peer:.0f}", f"{masks:.0f}", f"{masks / peer:.2f}", f"{bare:.0f}")
 
 
 if __name__ == "__main__":

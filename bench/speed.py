@@ -5,6 +5,7 @@ DATA holds `timing/` and `labelled/`. Run it on an idle machine.
 
 import os
 import resource
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -20,11 +21,13 @@ import cv2
 import numba
 import numpy as np
 
+from bench.batch import repeated
 from gpu_ikl import BackgroundSubtractor, createBackgroundSubtractorIKL, scenes
 from gpu_ikl.video import open_source
 
 SETTLED = 40  # frames after which both models are past their start
 PASSES = 3
+OURS, PEER = ("-m", "gpu_ikl"), ("-m", "bench.opencv_loop")
 Row = Sequence[object]
 
 
@@ -117,18 +120,38 @@ def python(*arguments: object, passes: int = PASSES, **variables: str) -> float:
 
 
 def command_table(data: Path, scratch: Path) -> Iterator[Row]:
-    yield "Command", "Seconds", "OpenCV loop", "Faster by"
-    ours, peer = ("-m", "gpu_ikl"), ("-m", "bench.opencv_loop")
-    for name in ("timing/street_1080p.mp4", "timing/highway_720p.mp4", "labelled/office/input.mp4"):
-        own = python(*ours, "run", data / name, "-o", scratch / "run", "--overwrite")
-        other = python(*peer, "run", data / name, scratch / "masks.mkv")
-        yield f"`run {name}`", f"{own:.2f}", f"{other:.2f}", f"{other / own:.1f}×"
-    for name in ("labelled/fall", "labelled/lobby"):
-        own = python(*ours, "evaluate", data / name)
-        other = python(
-            *peer, "evaluate", data / name / "input.mp4", data / name / "groundtruth.mkv"
-        )
-        yield f"`evaluate {name}`", f"{own:.2f}", f"{other:.2f}", f"{other / own:.1f}×"
+    yield "Command", "Seconds", "OpenCV loop", "Faster by", "Seconds with `--no-masks`"
+    street, highway = data / "timing/street_1080p.mp4", data / "timing/highway_720p.mp4"
+    for name, video in (
+        ("street, 1080p, 302 frames", street),
+        ("highway, 720p, 450 frames", highway),
+        ("the same five times over", repeated(highway, 5, scratch / "long.mp4")),
+        ("office, 360×240, 2,050 frames", data / "labelled/office/input.mp4"),
+    ):
+        run = (*OURS, "run", video, "-o", scratch / "run", "--overwrite")
+        own, other = python(*run), python(*PEER, "run", video, scratch / "masks.mkv")
+        yield f"`run`: {name}", *compared(own, other), f"{python(*run, '--no-masks'):.2f}"
+    for name in ("fall", "lobby"):
+        folder = data / "labelled" / name
+        own = python(*OURS, "evaluate", folder)
+        other = python(*PEER, "evaluate", folder / "input.mp4", folder / "groundtruth.mkv")
+        yield f"`evaluate`: {name}", *compared(own, other), ""
+
+
+def batch_table(data: Path, scratch: Path) -> Iterator[Row]:
+    yield "Twenty copies of", "`batch`, seconds", "One `run` after another", "Faster by"
+    for name, video in (
+        ("highway, 720p, 450 frames", data / "timing/highway_720p.mp4"),
+        ("highway, 320×240, 1,700 frames", data / "labelled/highway/input.mp4"),
+    ):
+        copies = [shutil.copy(video, scratch / f"{video.stem}-{n}.mp4") for n in range(20)]
+        runs = sum(python(*OURS, "run", copy, "-o", f"{copy}.out", passes=1) for copy in copies)
+        batch = python(*OURS, "batch", *copies, "-o", scratch / "out", passes=1)
+        yield name, *compared(batch, runs)
+
+
+def compared(own: float, other: float) -> Row:
+    return f"{own:.2f}", f"{other:.2f}", f"{other / own:.2f}×"
 
 
 FIRST_MASK = """
@@ -143,7 +166,7 @@ for _ in range(model.warmup_frames + 1):
 
 def other_table(data: Path, scratch: Path) -> Iterator[Row]:
     yield "What", "Measured"
-    yield "`gpu-ikl --help`", f"{python('-m', 'gpu_ikl', '--help'):.2f} s"
+    yield "`gpu-ikl --help`", f"{python(*OURS, '--help'):.2f} s"
     for height, width in ((480, 640), (1080, 1920)):
         took = python("-c", FIRST_MASK.format(height, width))
         yield f"New process to first real mask, {width}×{height}", f"{took:.2f} s"
@@ -171,6 +194,7 @@ TABLES = {
     "apply": apply_table,
     "library": library_table,
     "commands": command_table,
+    "batch": batch_table,
     "other": other_table,
 }
 
