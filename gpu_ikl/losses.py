@@ -7,10 +7,8 @@ from av.container import InputContainer
 
 LossCheck = Callable[[av.Packet], bool]  # takes every packet; tells if data was lost before it
 
-_AVI_CHUNK_HEADER = 8
+AVI_CHUNK_HEADER = 8
 MATROSKA_FRAMING = 256  # bytes; the headers of a cluster and a block take under 64
-_TRANSPORT_FRAMING = 5 * 188  # bytes: three tables, and padding
-_STEADY_FRAMES = 8
 
 
 def loss_check(container: InputContainer, stream: av.VideoStream) -> LossCheck:
@@ -19,8 +17,6 @@ def loss_check(container: InputContainer, stream: av.VideoStream) -> LossCheck:
             return _Avi(stream)
         case "matroska":
             return _Matroska()
-        case "mpegts":
-            return _Transport(stream)
     return lambda packet: False
 
 
@@ -36,7 +32,7 @@ class _Avi:
     def __init__(self, stream: av.VideoStream) -> None:
         self._stream = stream
         entries = enumerate(entry for entry in stream.index_entries if entry.size)
-        self._index = {e.pos + _AVI_CHUNK_HEADER: (number, e.timestamp) for number, e in entries}
+        self._index = {e.pos + AVI_CHUNK_HEADER: (number, e.timestamp) for number, e in entries}
         self._previous: int | None = None  # reading may begin anywhere
 
     def __call__(self, packet: av.Packet) -> bool:
@@ -58,23 +54,3 @@ class _Matroska:
             return False
         self._end = packet_end(packet, previous_end)
         return (packet.pos or 0) - previous_end > MATROSKA_FRAMING
-
-
-class _Transport:
-    """Filler leaves holes and a variable rate leaves gaps in time, but a loss leaves both."""
-
-    def __init__(self, stream: av.VideoStream) -> None:
-        self._stream = stream
-        self._end = self._time = self._step = self._steady = 0
-
-    def __call__(self, packet: av.Packet) -> bool:
-        if packet.stream is not self._stream or packet.pos is None or packet.dts is None:
-            self._end += packet.size
-            return False
-        step = packet.dts - self._time
-        frames = round(step / self._step) if self._step > 0 else 0
-        has_gap = frames > 1 and self._steady >= _STEADY_FRAMES
-        has_hole = packet.pos - self._end > _TRANSPORT_FRAMING
-        self._steady = self._steady + 1 if frames == 1 else 0
-        self._end, self._time, self._step = packet.pos + packet.size * 188 // 184, packet.dts, step
-        return has_gap and has_hole

@@ -16,7 +16,7 @@ from av.container import InputContainer
 from av.format import Flags
 from av.stream import Disposition
 
-from gpu_ikl.ending import Ending
+from gpu_ikl.ending import Ending, avi_ticks
 from gpu_ikl.errors import BackendError, InputError
 from gpu_ikl.frame import DECODER_LIMIT, MAX_PIXELS, Frame, Layout, check_size
 from gpu_ikl.image_folder import list_images, read_image
@@ -26,6 +26,8 @@ __all__ = ["Frame", "Irregularities", "Source", "open_source"]
 
 DEFAULT_FRAME_RATE = Fraction(25)
 _RATE_SAMPLE = 256  # packets
+_RATE_TOLERANCE = Fraction(11, 10)
+_HIGHEST_USUAL_RATE = 120
 _TEXT_CODECS = {"ansi", "bintext", "idf", "xbin"}  # FFmpeg can play text files as video
 
 
@@ -173,13 +175,12 @@ class _VideoFile(Source):
         self.decoder = f"{stream.cctx.name}{' (nvdec)' * stream.cctx.is_hwaccel}"
         self._container, self._stream = container, stream
         self._timed = Flags.no_timestamps not in Flags(container.format.flags)
-        stated = (self._timed and stream.average_rate) or stream.guessed_rate
-        rate = frame_rate or (Fraction(stated.num, stated.den) if stated else DEFAULT_FRAME_RATE)
-        if self._timed and not (frame_rate or stream.average_rate) and path.is_file():
-            rate = _checked_rate(path, stream.index, rate)
-        super().__init__(path, rate, stream.frames or None)
-        seconds = Fraction(container.duration or 0, av.time_base)
-        self.expected_frames = self.frame_count or round(seconds * self.frame_rate) or None
+        self._is_avi = container.format.name == "avi"
+        count, seconds = stream.frames, Fraction(container.duration or 0, av.time_base)
+        if self._is_avi:
+            count, seconds = 0, Fraction(avi_ticks(stream)) * (stream.time_base or 0)
+        super().__init__(path, frame_rate or self._own_rate(path), count or None)
+        self.expected_frames = count or round(seconds * self.frame_rate) or None
         check_size(path, stream.cctx.width, stream.cctx.height)
 
     def survey(self) -> Iterator[KeyFrame | None]:
@@ -217,6 +218,22 @@ class _VideoFile(Source):
                 yield picture, Origin(picture.duration, self._stamp(picture), found.damaged_frames)
         found.ended_early = ending.is_early()
 
+    def _own_rate(self, path: Path) -> Fraction:
+        """The stated rate, unless it is only that of the clock that times the frames."""
+        stream = self._stream
+        average, guess = (
+            Fraction(rate.num, rate.den) if rate else None
+            for rate in (stream.average_rate, stream.guessed_rate)
+        )
+        if average and self._timed and not self._is_avi and average <= _HIGHEST_USUAL_RATE:
+            return average
+        if not (self._timed and path.is_file()):  # a pipe cannot be read twice
+            return guess or DEFAULT_FRAME_RATE
+        stated, measured = average or guess or DEFAULT_FRAME_RATE, _measured_rate(path, stream)
+        if not measured or stated < measured * _RATE_TOLERANCE:
+            return stated
+        return guess if guess and abs(guess / measured - 1) < 0.01 else measured  # a round number
+
     def _packets(self, ending: Ending) -> Iterator[av.Packet]:
         try:
             for packet in self._container.demux():
@@ -241,8 +258,8 @@ class _VideoFile(Source):
         return chain([first], unread)
 
     def _stamp(self, picture: av.VideoFrame) -> Fraction | None:
-        is_avi = self._container.format.name == "avi"  # which stores no presentation times
-        ticks = picture.dts if is_avi else picture.best_effort_timestamp
+        # AVI stores no presentation times.
+        ticks = picture.dts if self._is_avi else picture.best_effort_timestamp
         if not self._timed or ticks is None or not self._stream.time_base:
             return None
         return ticks * self._stream.time_base
@@ -287,16 +304,20 @@ def _nvdec_failure(path: Path, error: Exception) -> BackendError:
     return BackendError(f"{path}: NVDEC cannot decode it here ({error}); leave out --nvdec")
 
 
-def _checked_rate(path: Path, track: int, guess: Fraction) -> Fraction:
-    """Where frames come unevenly, FFmpeg guesses the rate of their clock; measure the real one."""
-    with _open_container(path) as container, suppress(av.FFmpegError):
-        packets = islice(container.demux(container.streams[track]), _RATE_SAMPLE)
-        times = [packet.dts * packet.time_base for packet in packets if packet.dts is not None]
-        steps = sorted(after - before for before, after in pairwise(times) if after > before)
-        usual = steps[: len(steps) - len(steps) // 20]  # without pauses, and joints of recordings
-        if sum(usual) * guess > 2 * len(usual):
-            return Fraction(len(usual), sum(usual)).limit_denominator(1001)
-    return guess
+def _measured_rate(path: Path, stream: av.VideoStream) -> Fraction | None:
+    """From the times in an AVI's index, or else from those of the first packets."""
+    ticks = []
+    if stream.container.format.name == "avi":
+        ticks = [entry.timestamp for entry in stream.index_entries if entry.size]
+    if len(ticks) < _RATE_SAMPLE:
+        with _open_container(path) as container, suppress(av.FFmpegError):
+            packets = islice(container.demux(container.streams[stream.index]), _RATE_SAMPLE)
+            ticks = [packet.dts for packet in packets if packet.size and packet.dts is not None]
+    steps = sorted(after - before for before, after in pairwise(ticks) if after > before)
+    usual = steps[: len(steps) - len(steps) // 20]  # without pauses, and joints of recordings
+    if not (usual and stream.time_base):
+        return None
+    return (Fraction(len(usual), sum(usual)) / stream.time_base).limit_denominator(1001)
 
 
 def _open_container(path: Path) -> InputContainer:

@@ -29,8 +29,9 @@ from files.saving import (
     then,
     video,
     video_of_pngs,
+    without_length,
 )
-from run.recordings import add_sound, packet_spans
+from run.recordings import MILLISECOND, add_sound, packet_spans
 
 Save = Callable[[Path], Path]  # writes into an empty folder, and gives the source's path
 
@@ -82,6 +83,10 @@ def _add_strays(folder):
     (folder / "cover.png").write_bytes(as_png(scene()[0][50]))
 
 
+def _fine_clock(_, stream):
+    stream.time_base = MILLISECOND
+
+
 def _halve(path):
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
 
@@ -119,10 +124,17 @@ _CONTAINERS = {  # the other pairs have no standard, or FFmpeg cannot write them
 _FIRST_OF = {codec: video("a.mp4", codec) for codec in _CONTAINERS} | {"h264": CLEAN}
 _ODD = (95, 127)
 _UNEVEN_MS = np.cumsum(np.resize([40, 17, 120, 33], FRAMES)).tolist()
+_EVEN_MS = [40 * index for index in range(FRAMES)]
+_SKIPPING_MS = [40 * (index + index // 20) for index in range(FRAMES)]
 _LATE_MS = [3_600_000 + 40 * index for index in range(FRAMES)]
 _INDEX_FIRST = {"container_options": {"movflags": "+faststart"}}
 _UNFINISHED = {"container_options": {"live": "1"}}
+_DENSE_SOUND = {  # many small packets, each with its own framing
+    "prepare": lambda file, _: add_sound(file, 4, 96_000),
+    "container_options": {"pes_payload_size": "0"},
+}
 _KEY_FRAMES = {"options": {"qp": "18", "g": "1", "preset": "veryfast"}}
+_FINE_AVI = video("a.avi", "mjpeg", times_ms=_EVEN_MS, prepare=_fine_clock)
 
 CASES = {
     **{f"{codec} in mp4": Case(save) for codec, save in _FIRST_OF.items() if save is not CLEAN},
@@ -151,6 +163,16 @@ CASES = {
     "ts with filler": same(
         video("a.ts", times_ms=_UNEVEN_MS, container_options={"muxrate": "1000000"})
     ),
+    **{
+        f"{what} that skips frames": same(video(name, times_ms=_SKIPPING_MS, **settings))
+        for what, name, settings in (
+            ("ts with filler", "a.ts", {"container_options": {"muxrate": "2000000"}}),
+            ("ts with sound", "a.ts", _DENSE_SOUND),
+        )
+    },
+    "avi with a fine clock": same(video("a.avi", times_ms=_EVEN_MS, prepare=_fine_clock)),
+    "variable rate in avi": same(video("a.avi", times_ms=_UNEVEN_MS, prepare=_fine_clock)),
+    "avi of no stated length": same(edited(video("a.avi"), without_length)),
     "ts that begins inside a packet": same(edited(video("a.ts"), lambda data: data[100:])),
     **{f"turned {90 * n}°": same(_sideways(n), CLEAN_IMAGES) for n in (1, 2, 3)},
     "portrait phone video": Case(
@@ -194,6 +216,7 @@ CASES = {
             "packet in mp4": overwritten(video("a.mp4", **_KEY_FRAMES), 35),
             "block in mkv": overwritten(video("a.mkv", "mjpeg"), 35, before=3),
             "chunk in avi": overwritten(video("a.avi", "mjpeg"), 35, before=8),
+            "chunk in avi with a fine clock": overwritten(_FINE_AVI, 35, before=8),
             "stretch of ts": overwritten(video("a.ts", **_KEY_FRAMES), 35),
             "JPEG image": then(images("{}.jpg"), lambda folder: _halve(folder / "36.jpg")),
         }.items()
@@ -205,6 +228,10 @@ CASES = {
             "mkv": cut_inside(video("a.mkv", "mjpeg"), 68),
             "mkv of no stated length": cut_inside(video("a.mkv", "mjpeg", **_UNFINISHED), 68),
             "avi": cut_inside(video("a.avi", "mjpeg"), 68),
+            "avi with a fine clock": then(
+                _FINE_AVI, lambda path: os.truncate(path, packet_spans(path)[68][0] - 100)
+            ),
+            "y4m": cut_inside(video("a.y4m", "raw"), 68),
             "ts": then(
                 video("a.ts", **_KEY_FRAMES),
                 lambda path: os.truncate(path, packet_spans(path)[68][0] + 50),

@@ -34,6 +34,7 @@ CODECS = {
         "options": {"deadline": "realtime", "cpu-used": "8", "crf": "10", "b": "0", "g": "12"},
     },
     "av1": {"codec": "libsvtav1", "options": {"preset": "12", "qp": "10", "g": "12"}},
+    "raw": {"codec": "rawvideo"},
     "ffv1": {"codec": "ffv1", "pixel_format": "bgr0"},
     "png": {"codec": "png", "pixel_format": "rgb24"},
 }
@@ -83,6 +84,14 @@ def then(save, change):
 def edited(save, edit):
     """`save`, with the file's bytes passed through `edit`."""
     return then(save, lambda path: path.write_bytes(edit(path.read_bytes())))
+
+
+def without_length(data):
+    """An AVI as it comes out of a pipe: no index, and placeholders for its sizes."""
+    data = bytearray(data[: data.rindex(b"idx1")])
+    data[4:8] = data[data.index(b"movi") - 4 : data.index(b"movi")] = b"\xff" * 4
+    struct.pack_into("<I", data, data.index(b"strh") + 40, 2**30)
+    return bytes(data)
 
 
 def joined(*saves):

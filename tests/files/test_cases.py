@@ -115,6 +115,13 @@ def test_a_useless_file_gets_one_line_with_the_cause(outcome, save, cause):
     assert not list(got.out.glob("*"))
 
 
+def test_the_hold_follows_the_frames_and_not_their_clock(outcome):
+    got, clean = (outcome(CASES[name].save) for name in ("avi with a fine clock", "h264 in avi"))
+    summary, expected = (json.loads((r.out / "summary.json").read_text()) for r in (got, clean))
+    assert summary["source"]["frame_rate"] == 25
+    assert summary["settings"] == expected["settings"]
+
+
 def test_a_missing_source_gets_one_line(tmp_path):
     missing = tmp_path / "missing"
     for result in (invoke("run", missing, "-o", tmp_path / "out"), invoke("evaluate", missing)):

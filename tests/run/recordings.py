@@ -74,12 +74,28 @@ def write_images(folder, images, name="{}.png"):
     return folder
 
 
-def add_sound(container, seconds):
-    stream = container.add_stream("aac", 8000, layout="mono")
-    silence = np.zeros((1, round(seconds * 8000)), np.float32)
+def add_sound(container, seconds, rate=8000):
+    stream = container.add_stream("aac", rate, layout="mono")
+    silence = np.zeros((1, round(seconds * rate)), np.float32)
     sound = av.AudioFrame.from_ndarray(silence, "fltp", "mono")
-    sound.sample_rate, sound.pts = 8000, 0
+    sound.sample_rate, sound.pts = rate, 0
     container.mux([*stream.encode(sound), *stream.encode()])
+
+
+def copy_video(source, target, rate, last_seconds=None):
+    """The same packets under another stated `rate`, as a change of container can leave them."""
+    with av.open(source) as old, av.open(target, "w") as new:
+        video = old.streams.video[0]
+        codec = video.cctx
+        stream = new.add_mux_stream(codec.name, rate, width=codec.width, height=codec.height)
+        stream.time_base = 1 / Fraction(rate)
+        packets = [packet for packet in old.demux(video) if packet.size]
+        if last_seconds:
+            packets[-1].duration = round(last_seconds / video.time_base)
+        for packet in packets:
+            packet.stream = stream
+            new.mux(packet)
+    return target
 
 
 def packet_spans(path):

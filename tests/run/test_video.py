@@ -5,9 +5,11 @@ import cv2
 import numpy as np
 import pytest
 from av.stream import Disposition
+from files.saving import without_length
 from recordings import (
     LOSSLESS,
     add_sound,
+    copy_video,
     packet_spans,
     read_frames,
     scene,
@@ -20,6 +22,8 @@ from gpu_ikl.errors import InputError
 from gpu_ikl.video import Irregularities, SizeChange
 
 IMAGES, _ = scene(24)
+MJPEG = {"codec": "mjpeg", "pixel_format": "yuvj420p", "full_range": True}
+UNEVEN_MS = [50 * index + index * 7 % 30 for index in range(len(IMAGES))]
 B_FRAMES = {"x264-params": "bframes=3:b-adapt=0:keyint=8:scenecut=0"}
 
 
@@ -48,6 +52,8 @@ def assert_shows(frames, images, tolerance=4):
         ("a.mpg", {"codec": "mpeg2video", "options": {"bf": "2"}}),
         ("a.webm", {"codec": "libvpx-vp9", "options": {"deadline": "realtime"}}),
         ("a.mkv", {"codec": "libsvtav1", "options": {"preset": "12"}}),
+        ("a.wmv", {"codec": "wmv2"}),
+        ("a.y4m", {"codec": "rawvideo"}),
         ("full.mp4", {"full_range": True}),
         ("444.mp4", {"pixel_format": "yuv444p"}),
         ("deep.mp4", {"pixel_format": "yuv422p10le"}),
@@ -280,3 +286,77 @@ def test_an_uneven_stream_that_states_no_rate_gets_its_average(tmp_path):
     times = np.cumsum(np.resize([40, 17, 110, 33], 48)).tolist()
     _, source = read_frames(write_video(tmp_path / "a.ts", scene()[0], times_ms=times))
     assert source.frame_rate == pytest.approx(20, rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("name", "clock"), [("a.avi", 50), ("a.avi", 600), ("a.avi", 1000), ("a.mkv", 1000)]
+)
+@pytest.mark.parametrize("length", [24, 300])
+def test_the_rate_of_a_fine_clock_is_not_the_frame_rate(tmp_path, name, clock, length):
+    original = write_video(tmp_path / "a.mov", [IMAGES[0][:16, :16]] * length, **MJPEG)
+    frames, source = read_frames(copy_video(original, tmp_path / name, clock))
+    assert (source.frame_rate, source.expected_frames, len(frames)) == (25, length, length)
+    assert source.irregularities == Irregularities()
+
+
+@pytest.mark.parametrize("rate", [Fraction(1, 2), Fraction(30_000, 1001), 240, 1000])
+def test_a_true_rate_is_kept_however_unusual(tmp_path, rate):
+    _, source = read_frames(write_video(tmp_path / "a.avi", IMAGES, rate=rate, **MJPEG))
+    assert (source.frame_rate, source.expected_frames) == (rate, len(IMAGES))
+
+
+@pytest.mark.parametrize(
+    ("name", "last_seconds"), [("a.avi", 0.04), ("a.avi", 5), ("a.mkv", 0.04), ("a.mkv", 5)]
+)
+def test_an_uneven_file_is_whole_however_long_its_last_frame(tmp_path, name, last_seconds):
+    original = write_video(tmp_path / "a.mov", IMAGES, times_ms=UNEVEN_MS, **MJPEG)
+    frames, source = read_frames(copy_video(original, tmp_path / name, 600, last_seconds))
+    assert_shows(frames, IMAGES)
+    assert source.frame_rate == pytest.approx(20, rel=0.05)
+    assert source.irregularities == Irregularities()
+
+
+def test_raw_mjpeg_that_lacks_only_its_last_bytes_ends_early(tmp_path):
+    path = write_video(tmp_path / "a.mjpeg", IMAGES, **MJPEG)
+    path.write_bytes(path.read_bytes()[:-3])
+    assert read_frames(path)[1].irregularities.ended_early
+
+
+def test_large_frames_in_m2ts_may_skip_one(tmp_path):
+    images, times = scene(24, (240, 320))[0], [40 * (n + n // 20) for n in range(24)]
+    path = write_video(tmp_path / "a.m2ts", images, times_ms=times, options={"qp": "0"})
+    assert read_frames(path)[1].irregularities == Irregularities()
+
+
+def test_an_avi_from_a_pipe_promises_no_length(tmp_path):
+    path = write_video(tmp_path / "a.avi", IMAGES, "mpeg4")
+    path.write_bytes(without_length(path.read_bytes()))
+    frames, source = read_frames(path)
+    assert (len(frames), source.expected_frames) == (len(IMAGES), None)
+    assert source.irregularities == Irregularities()
+
+
+@pytest.mark.parametrize(("codec", "pixel_format"), [("r210", "gbrp10le"), ("rawvideo", "rgb24")])
+def test_an_uncompressed_video_may_end_in_black(tmp_path, codec, pixel_format):
+    path = write_video(tmp_path / "a.mov", [*IMAGES[:3], 0 * IMAGES[0]], codec, pixel_format)
+    start, size = packet_spans(path)[-1]
+    assert not any(path.read_bytes()[start : start + size])
+    assert read_frames(path)[1].irregularities == Irregularities()
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "is_padded"),
+    [
+        ("a.y4m", {"codec": "rawvideo"}, False),
+        ("a.mjpeg", MJPEG, False),
+        ("a.mjpeg", MJPEG, True),
+        ("a.wmv", {"codec": "wmv2", "options": {"qmin": "2", "qmax": "2"}}, True),
+        ("a.mp4", {"options": B_FRAMES, "container_options": {"movflags": "+faststart"}}, True),
+    ],
+)
+def test_a_lost_tail_is_told_from_a_whole_file(tmp_path, name, settings, is_padded):
+    path = write_video(tmp_path / name, IMAGES, **settings)
+    assert read_frames(path)[1].irregularities == Irregularities()
+    data, (start, size) = path.read_bytes(), packet_spans(path)[14]
+    path.write_bytes(data[: start + size // 2].ljust(is_padded * len(data), b"\0"))
+    assert read_frames(path)[1].irregularities.ended_early
