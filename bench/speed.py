@@ -143,8 +143,9 @@ def batch_table(data: Path, scratch: Path) -> Iterator[Row]:
     for name, video in (
         ("highway, 720p, 450 frames", data / "timing/highway_720p.mp4"),
         ("highway, 320×240, 1,700 frames", data / "labelled/highway/input.mp4"),
+        ("lobby, 160×128, 1,546 frames", data / "labelled/lobby/input.mp4"),
     ):
-        copies = [shutil.copy(video, scratch / f"{video.stem}-{n}.mp4") for n in range(20)]
+        copies = [shutil.copy(video, scratch / f"{name}-{n}.mp4") for n in range(20)]
         runs = sum(python(*OURS, "run", copy, "-o", f"{copy}.out", passes=1) for copy in copies)
         batch = python(*OURS, "batch", *copies, "-o", scratch / "out", passes=1)
         yield name, *compared(batch, runs)
