@@ -15,6 +15,7 @@ PRESETS = {"default": Tuning(), "paper": PAPER}
 MAX_HOLD_FRAMES = 2**24  # six days at 30 frames/s; float32 counts exactly up to here
 MAX_STREAMS = 4096
 SENSITIVITIES = (0.1, 10)
+LINEAR_SENSITIVITY = 2
 NEVER = 1e30
 
 
@@ -65,19 +66,24 @@ class Settings:
     def tuning(self, eight_bit: bool) -> Tuning:
         """The constants for these settings. Only 8-bit input is known to saturate at 255."""
         base = PRESETS[self.preset]
+        # Once noise floods a view, the objects in it are lost, so high values count for less.
+        gain = self.sensitivity
+        if gain > LINEAR_SENSITIVITY and self.preset != "paper":
+            gain = LINEAR_SENSITIVITY * (gain / LINEAR_SENSITIVITY) ** 0.3
         # Lower floors alone would let noise fill the score's range, so thresholds fall too.
-        ease = 1 / math.sqrt(max(self.sensitivity, 1))
+        ease = 1 / math.sqrt(max(gain, 1))
         tuning = base._replace(
             learning=self.learning,
             forgetting=max(1 - BATCH / self.memory_frames, 1 / BATCH),
             prediction=self.prediction,
             min_spread=base.min_spread if self.rank else NEVER,
             white=base.white if eight_bit else NEVER,
-            floor_scale=1 / self.sensitivity,
-            variance_weight=base.variance_weight / min(self.sensitivity, 1) ** 2,
+            floor_scale=1 / gain,
+            variance_weight=base.variance_weight / min(gain, 1) ** 2,
             low=base.low * ease,
             high=base.high * ease,
-            persistence=base.persistence * ease,
+            persistence=base.persistence - base.low * (1 - ease),  # noise must not keep an object
+            disturbance=base.disturbance / ease**2,
             min_mass=base.min_mass * ease**4,
             hold=self.hold_frames or NEVER,
             shadow_darkest=self.darkest_shadow,

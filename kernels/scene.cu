@@ -19,7 +19,7 @@ DEVICE Survey survey(
             const float a = cells.seen(cell), b = cells.expected(cell), unit = 1.f / (TILE * TILE);
             seen += a * unit, mean += b * unit, seen2 += a * a * unit, mean2 += b * b * unit, product += a * b * unit;
             const float excess = cells.energy(cell) - tuned(level_weight) * level[cell];
-            hit += (excess > tuned(low)) * unit, unusual += excess * unit;
+            hit += (excess > tuned(disturbance)) * unit, unusual += excess * unit;
             blue += (cells.seen(cell, 1) - cells.expected(cell, 1)) * unit;
             red += (cells.seen(cell, 2) - cells.expected(cell, 2)) * unit;
             cover += (flags[cell] & GUARD ? unit : 0);

@@ -128,7 +128,7 @@ def _survey(
     floor = floor[:, None, None]
     texture = variance / (floor * floor + (tuning.relative_floor * mean) ** 2)
     textured = texture > 1
-    hit, cover = tiles(excess > tuning.low), tiles(guarded)
+    hit, cover = tiles(excess > tuning.disturbance), tiles(guarded)
     alike = covariance * abs(covariance) > tuning.relit_correlation**2 * variance * seen_variance
     changed = abs(seen_mean - mean) > tuning.relit_change * (abs(mean) + tuning.dark)
     recoloured = abs(tiles(tint[:, 0])) + abs(tiles(tint[:, 1])) > tuning.relit_tint * floor

@@ -113,6 +113,7 @@ class Tuning(NamedTuple):
     follow_rate: float = 0.12
     flat_weight: float = 0.15  # of a tile with no texture
     flat_witness: float = 0.002  # flat tiles decide only where hardly any has texture
+    disturbance: float = 2.5  # a cell's excess that speaks of a changed view
     broken_cells: float = 0.05
     relit_change: float = 0.1
     relit_tint: float = 0.8  # × the luma floor: a change of white balance, or to or from infrared

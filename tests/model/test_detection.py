@@ -299,6 +299,22 @@ def test_sensitivity_finds_fainter_objects_and_can_change_while_running(preset):
     assert recalls == pytest.approx([1 / 3, 2 / 3, 1], abs=0.15)
 
 
+@pytest.mark.parametrize("sensitivity", [2.5, 4, 10])
+@pytest.mark.parametrize("shake", [0, 3])
+def test_high_sensitivity_does_not_lose_objects_in_the_noise(sensitivity, shake):
+    rng = np.random.default_rng(0)
+
+    def draw(time):
+        picture = np.roll(GROUND, rng.integers(-shake, shake + 1, 2), (0, 1))
+        # Compression noise changes only at key frames, so a warm-up sees little of it.
+        blotches = 1.5 * scenes.texture(SIZE, np.random.default_rng(time // 40), 3)
+        return with_box(picture + blotches[..., None], 90, 2 * (time - 60))
+
+    model = subtractor(sensitivity=sensitivity)
+    assert recall(*watch(model, film(draw, 200, noise=0.3))) > 0.95
+    assert model.scene_changes == 0
+
+
 def test_score_is_high_on_objects_only():
     model = subtractor()
     _, truths = watch(model, film(parks, 75))

@@ -111,7 +111,7 @@ def _tile_means(work: Workspace, top: int, left: int, tuning: Tuning) -> tuple[V
             a, b = frame[x] * (1 / at.LEVEL_UNIT), model[x] * (1 / at.LEVEL_UNIT)
             seen, expected, product = seen + a, expected + b, product + a * b
             seen2, expected2 = seen2 + a * a, expected2 + b * b
-            hit, cover = hit + above(excess[x], tuning.low), cover + guarded[x]
+            hit, cover = hit + above(excess[x], tuning.disturbance), cover + guarded[x]
     unit = 1 / TILE**2
     tint = (absolute(blue) + absolute(red)) * (unit / at.LEVEL_UNIT)
     return (
