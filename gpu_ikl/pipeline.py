@@ -4,7 +4,7 @@
 """
 
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from fractions import Fraction
 from itertools import chain, islice
@@ -47,7 +47,9 @@ def process(
     with staged_results(folder, overwrite) as scratch, ExitStack() as stages:
         detector = Detector(new_model, events)
         started = time.perf_counter()
-        first, frames = opening(source, stages.enter_context(reading(source, threads)))
+        # Pixel formats are converted on the reading thread; a frame keeps its planes.
+        converted = (frame for frame in source if frame.planes)
+        first, frames = opening(source, stages.enter_context(read_ahead(converted, threads > 1)))
         tally = stages.enter_context(closing(Tally(source, first.size, scratch, events, outputs)))
         with video_writers(scratch, first, source.frame_rate, outputs, threads) as write:
             for frame, mask in detector.masks(frames):
@@ -61,13 +63,6 @@ def process(
 def check_rereadable(path: Path, purpose: str) -> None:
     if path.exists() and not (path.is_file() or path.is_dir()):
         raise InputError(f"{path}: {purpose} needs a source that can be read twice, not a pipe")
-
-
-@contextmanager
-def reading(frames: Iterable[AnyFrame], threads: int) -> Iterator[Iterator[AnyFrame]]:
-    """The frames, with pixel formats converted as they are read; a frame keeps its planes."""
-    with read_ahead((frame for frame in frames if frame.planes), threads > 1) as ready:
-        yield ready
 
 
 def opening(source: Source, frames: Iterator[AnyFrame]) -> tuple[AnyFrame, Iterator[AnyFrame]]:

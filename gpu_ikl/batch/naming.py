@@ -23,12 +23,12 @@ def result_folders(videos: Sequence[Video], output: Path) -> Iterator[Path]:
     wishes = Counter(_folded(video.name) for video in videos)
     for path, name in videos:
         plain = output / name
-        suffixed = output / f"{name}-{path_digest(path)[:8]}"
-        if name.parts[:1] == (REPORT,):
-            suffixed = output / f"{REPORT}-{path_digest(path)[:8]}" / name.relative_to(REPORT)
+        suffix = path_digest(path)[:8]
+        suffixed = output / f"{name}-{suffix}"
         is_reserved = name.name[:1] in ("", ".") or is_result_name(name.name)
-        is_reserved |= name.parts[:1] == (REPORT,)
-        if is_reserved or os.path.exists(suffixed / SUMMARY):  # noqa: PTH110 (it never raises)
+        if name.parts[:1] == (REPORT,):
+            yield output / f"{REPORT}-{suffix}" / name.relative_to(REPORT)
+        elif is_reserved or os.path.exists(suffixed / SUMMARY):  # noqa: PTH110 (it never raises)
             yield suffixed
         elif (is_own := _holds_results_of(path, plain)) is not None:
             yield plain if is_own else suffixed

@@ -42,7 +42,7 @@ def _numbered(folder: Path) -> dict[int, Path]:
 def pair_images(numbers: list[int], labels: dict[int, Path], source: Source) -> Iterator[Labelled]:
     """The first images of a folder, which have these numbers."""
     for frame in source:
-        index = round(frame.seconds * source.frame_rate)  # a damaged image leaves a gap
+        index = frame.origin.packet  # a damaged image leaves a gap
         if index < len(numbers):
             number = numbers[index]
             yield number, frame, read_grey(labels[number]) if number in labels else None

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from itertools import product
 
+import numpy as np
+
 from gpu_ikl.model import layout as at
 from gpu_ikl.model import predictor, subspace
 from gpu_ikl.model.arrays import Array, namespace, window
@@ -44,9 +46,9 @@ def start(
         samples = samples.repeat(2, 0)
     replaced = xp.zeros((geometry.streams, geometry.blocks, at.QUADS), "float32")
     # Pieces keep the temporaries in a CPU's cache and within a GPU's memory.
-    piece = 32 if xp.__name__ == "numpy" else 4096
+    piece = 32 if xp is np else 4096
     # Once glibc has freed a block this large, it stops returning each piece's memory to the system.
-    xp.empty(HEAP_BYTES, "uint8")
+    np.empty(HEAP_BYTES, "uint8")
 
     def start_piece(blocks: Blocks) -> None:
         frames = fill_missing(xp.ascontiguousarray(samples[:, *blocks]))
